@@ -1,4 +1,4 @@
-"""What the two estimators share: classes, fit and predict."""
+"""What the estimators share: classes, fit and predict."""
 
 from collections.abc import Callable, Mapping
 from copy import copy
@@ -13,12 +13,18 @@ from sklearn.utils.validation import check_is_fitted
 from ._core.arrays import Floats, Indices, take
 from ._definite import require_symmetric
 from ._fitting import fit_state
-from ._inputs import as_numbers, holds_objects, take_weights, take_X, take_y
 from ._kernel import Kernel
-from ._parameters import check_parameters
 from ._progress import CallbackSupport, Monitor, with_callbacks
 from ._scoring import Scorer, polyhedra
 from ._storage import stamp, upgrade
+from ._validation import (
+    as_numbers,
+    check_parameters,
+    holds_objects,
+    take_weights,
+    take_X,
+    take_y,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -26,74 +32,18 @@ if TYPE_CHECKING:
 _FITTED_PRIVATE = ("_kernel", "_objects", "_training", "_face_lengths")
 
 
-class PolyhedralClassifier(CallbackSupport, ClassifierMixin, BaseEstimator):
-    """One polyhedron for two classes, and otherwise one per class."""
-
-    _proper: ClassVar[bool]
-    kernel: Any
-    solver: Any
-    class_weight: Any
+class FaceClassifier(ClassifierMixin, BaseEstimator):
+    """Prediction from faces: one polyhedron for two classes, else one per class."""
 
     classes_: NDArray[Any]
     inside_class_: Any
-    status_: Any
     n_faces_: Any
-    margin_: Any
-    n_nodes_: Any
-    certificate_: Any
-    radius_: float
-    support_: Indices
-    support_vectors_: Any
-    dual_coef_: Floats
     intercept_: Floats
     face_class_: NDArray[Any]
     coef_: Floats
     n_features_in_: int
     _kernel: Kernel
     _objects: bool
-    _face_lengths: Floats
-    _training: dict[str, Any]
-
-    @with_callbacks
-    def fit(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> "Self":
-        """Learn the polyhedron, or one for each of three or more classes.
-
-        A fit that fails or is interrupted leaves the estimator as it was.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows. With ``kernel="precomputed"``, their square Gram matrix.
-            With a callable kernel, any sequence of objects that it accepts.
-        y : array-like of shape (n_samples,)
-            The labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights. A weight of 2 is the same as repeating the row.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        params = self.get_params(deep=False)
-        check_parameters(params, self._proper)
-        draft = copy(self)
-        draft.__dict__ = unfitted = _without_fit(vars(self))
-        X, form = draft._take_training_rows(X)
-        classes, labels = take_y(y, X.shape[0])
-        weight = take_weights(sample_weight, self.class_weight, classes, labels)
-        if form == "gram":
-            require_symmetric(X, "The precomputed kernel")
-
-        monitor = Monitor(self, classes, {"X": X, "y": y})
-        state = fit_state(
-            params, self._proper, X, form, classes, labels, weight, monitor
-        )
-        self.__dict__ = unfitted | _without_fit(vars(self)) | state
-        monitor.close()
-        return self
 
     def face_scores(self, X: Any) -> Floats:
         """Score each row against each face; positive is the face's inner side.
@@ -180,19 +130,6 @@ class PolyhedralClassifier(CallbackSupport, ClassifierMixin, BaseEstimator):
             winners[rows] = _winner(self._per_row(take(X, rows), self._decide))
         return self.classes_.take(winners)
 
-    def _take_training_rows(self, X: Any) -> tuple[Any, str]:
-        objects = callable(self.kernel) and holds_objects(X)
-        X = take_X(self, X, objects=objects, reset=True)
-        if not self._is_precomputed():
-            return X, "objects" if objects else "numbers"
-        if X.shape[0] != X.shape[1]:
-            raise ValueError(
-                "A precomputed kernel must be a square matrix of shape (n_train, "
-                f"n_train) in fit. Got shape {X.shape}."
-            )
-        _refuse_sparse_gram(X)
-        return X, "gram"
-
     def _take_rows(self, X: Any) -> Any:
         check_is_fitted(self)
         name = self._kernel["name"]
@@ -215,9 +152,6 @@ class PolyhedralClassifier(CallbackSupport, ClassifierMixin, BaseEstimator):
                 + (" Its transpose would fit." if shape[0] == size else "")
             )
 
-    def _is_precomputed(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "precomputed"
-
     def _per_row(self, X: Any, reduce: Callable[[Floats], Any]) -> NDArray[Any]:
         """Apply `reduce` to the scores of each chunk, and join the results."""
         result = None
@@ -237,6 +171,89 @@ class PolyhedralClassifier(CallbackSupport, ClassifierMixin, BaseEstimator):
         depth = scores.min(axis=0)
         return depth if self.inside_class_ == self.classes_[1] else -depth
 
+    def __getstate__(self) -> dict[str, Any]:
+        return stamp(super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgrade(state))
+
+
+class PolyhedralClassifier(CallbackSupport, FaceClassifier):
+    """The fit that the proper and the improper estimator share."""
+
+    _proper: ClassVar[bool]
+    kernel: Any
+    solver: Any
+    class_weight: Any
+
+    status_: Any
+    margin_: Any
+    n_nodes_: Any
+    certificate_: Any
+    radius_: float
+    support_: Indices
+    support_vectors_: Any
+    dual_coef_: Floats
+    _face_lengths: Floats
+    _training: dict[str, Any]
+
+    @with_callbacks
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> "Self":
+        """Learn the polyhedron, or one for each of three or more classes.
+
+        A fit that fails or is interrupted leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows. With ``kernel="precomputed"``, their square Gram matrix.
+            With a callable kernel, any sequence of objects that it accepts.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights. A weight of 2 is the same as repeating the row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        params = self.get_params(deep=False)
+        check_parameters(params, self._proper)
+        draft = copy(self)
+        draft.__dict__ = unfitted = without_fit(vars(self))
+        X, form = draft._take_training_rows(X)
+        classes, labels = take_y(y, X.shape[0])
+        weight = take_weights(sample_weight, self.class_weight, classes, labels)
+        if form == "gram":
+            require_symmetric(X, "The precomputed kernel")
+
+        monitor = Monitor(self, classes, {"X": X, "y": y})
+        state = fit_state(
+            params, self._proper, X, form, classes, labels, weight, monitor
+        )
+        self.__dict__ = unfitted | without_fit(vars(self)) | state
+        monitor.close()
+        return self
+
+    def _take_training_rows(self, X: Any) -> tuple[Any, str]:
+        objects = callable(self.kernel) and holds_objects(X)
+        X = take_X(self, X, objects=objects, reset=True)
+        if not self._is_precomputed():
+            return X, "objects" if objects else "numbers"
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(
+                "A precomputed kernel must be a square matrix of shape (n_train, "
+                f"n_train) in fit. Got shape {X.shape}."
+            )
+        _refuse_sparse_gram(X)
+        return X, "gram"
+
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         # The paper's trees seek consistency alone, so class weights may not move them.
@@ -250,14 +267,8 @@ class PolyhedralClassifier(CallbackSupport, ClassifierMixin, BaseEstimator):
         )
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        return stamp(super().__getstate__())
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(upgrade(state))
-
-
-def _without_fit(state: Mapping[str, Any]) -> dict[str, Any]:
+def without_fit(state: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: value
         for name, value in state.items()

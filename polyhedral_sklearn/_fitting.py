@@ -11,13 +11,13 @@ from ._core.arrays import Floats, Indices, chunks, take
 from ._core.problem import Outcome
 from ._core.proof import Proof
 from ._entries import combination_lengths, stored_kernel
-from ._inputs import check_width
 from ._kernel import Kernel, resolve, scale_error
 from ._lattice import SnappedSpace
 from ._progress import Monitor, warn
 from ._scoring import Scorer, polyhedra
 from ._space import Space, make_space
 from ._training import Job, train
+from ._validation import check_width
 
 
 def fit_state(

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from ._core.arrays import Floats, Indices, Matrix, squared_norms, take
-from ._parameters import check_kernel_params
+from ._validation import check_kernel_params
 
 Kernel = dict[str, Any]
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ._core.arrays import Indices, Matrix, squared_norms, take
 from ._core.gram import FactorGram, KernelGram
-from ._core.lp import SNAP
+from ._core.paper.lp import SNAP
 from ._core.problem import Face
 from ._entries import TrainingKernel
 from ._kernel import Kernel, is_definite, scale_error

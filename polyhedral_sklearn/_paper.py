@@ -5,8 +5,8 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from ._core import paper
-from ._core.lp import Discretized, Perceptron, Rule
+from ._core.paper import solver as paper
+from ._core.paper.lp import Discretized, Perceptron, Rule
 from ._core.problem import Outcome, Problem, Report
 from ._kernel import Kernel
 from ._lattice import SnappedSpace

@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn import get_config
 
 from ._core.arrays import Floats, chunks, dense
-from ._inputs import require_finite
 from ._kernel import Kernel, scale_error
 from ._pairing import pairing
+from ._validation import require_finite
 
 _TILE = 2**17  # kernel values per block: a megabyte, to stay in the processor's cache
 

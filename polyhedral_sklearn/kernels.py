@@ -16,10 +16,9 @@ from sklearn.metrics.pairwise import kernel_metrics
 
 from ._core.arrays import Floats
 from ._entries import TrainingKernel
-from ._inputs import as_numbers, as_objects, holds_objects
 from ._kernel import Kernel, resolve, scale_error
 from ._pairing import pairing
-from ._parameters import check_parameters
+from ._validation import as_numbers, as_objects, check_parameters, holds_objects
 
 __all__ = ["LiftedKernel", "SphereKernel"]
 

@@ -19,7 +19,7 @@ from sklearn.metrics.pairwise import kernel_metrics, rbf_kernel
 from sklearn.preprocessing import StandardScaler
 
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
-from polyhedral_sklearn._parameters import SOLVERS
+from polyhedral_sklearn._validation import SOLVERS
 from polyhedral_sklearn.certificates import verify
 
 X4, y4 = np.arange(4.0)[:, None], np.array([0, 0, 1, 1])

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from polyhedral_sklearn._core.gram import FactorGram
-from polyhedral_sklearn._core.lp import EMPTY, LP, Discretized, Perceptron, Rule
+from polyhedral_sklearn._core.paper.lp import EMPTY, LP, Discretized, Perceptron, Rule
 from polyhedral_sklearn._core.problem import Problem
 from polyhedral_sklearn.datasets import make_polyhedron
 

@@ -10,10 +10,10 @@ import pytest
 from scipy.optimize import nnls
 
 from polyhedral_sklearn._core.gram import FactorGram
-from polyhedral_sklearn._core.lp import LP, Perceptron, Rule
+from polyhedral_sklearn._core.paper.lp import LP, Perceptron, Rule
+from polyhedral_sklearn._core.paper.setcover import find_cover, greedy_cover, members
+from polyhedral_sklearn._core.paper.tree import Tree, separate, separate_improperly
 from polyhedral_sklearn._core.problem import Problem
-from polyhedral_sklearn._core.setcover import find_cover, greedy_cover, members
-from polyhedral_sklearn._core.tree import Tree, separate, separate_improperly
 from polyhedral_sklearn.datasets import make_polyhedron
 
 

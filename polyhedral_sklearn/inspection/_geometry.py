@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ._base import PolyhedralClassifier
-from ._core.arrays import Floats, Indices
-from ._entries import TrainingKernel, combination_lengths
-from ._kernel import is_definite
+from .._base import PolyhedralClassifier
+from .._core.arrays import Floats, Indices
+from .._entries import TrainingKernel, combination_lengths
+from .._kernel import is_definite
 
 
 def faces_of(classifier: PolyhedralClassifier, inside_class: Any) -> Indices:

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from .arrays import Floats, Mask, chunks
+from ..arrays import Floats, Mask, chunks
 
 
 def pack(flags: Mask) -> int:

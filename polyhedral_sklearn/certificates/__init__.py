@@ -9,11 +9,11 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.base import clone
 
-from ._base import PolyhedralClassifier
-from ._classes import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
-from ._core.arrays import Indices
-from ._parameters import check_parameters
-from ._verifier import verify
+from .._base import PolyhedralClassifier
+from .._classes import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
+from .._core.arrays import Indices
+from .._validation import check_parameters
+from .._verifier import verify
 
 __all__ = ["FewestFaces", "conflicts", "fewest_faces", "verify"]
 

@@ -17,10 +17,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Indices
-from .gram import Gram
-from .problem import Face, Problem
-from .proof import checked_witness
+from ..arrays import Floats, Indices
+from ..gram import Gram
+from ..problem import Face, Problem
+from ..proof import checked_witness
 
 Verdict = Literal["feasible", "refuted", "undecided"]
 

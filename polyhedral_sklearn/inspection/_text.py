@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
-from ._core.arrays import Floats
+from .._core.arrays import Floats
+from .._validation import as_numbers
 from ._geometry import faces_of, margin_scores
-from ._inputs import as_numbers
 from ._pipeline import Parts, take_apart
 
 _WIDTH = 80

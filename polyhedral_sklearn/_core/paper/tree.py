@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Indices
+from ..arrays import Indices
+from ..problem import Progress, Report, Status, silent
 from .lp import EMPTY, LP, Iterate, State
-from .problem import Progress, Report, Status, silent
 from .setcover import find_cover, greedy_cover, members, pack
 
 STEPS_PER_NODE = 50  # on average; it bounds the fits that a tiny γ would make endless

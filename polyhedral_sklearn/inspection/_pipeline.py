@@ -15,8 +15,8 @@ from sklearn.preprocessing import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from ._base import PolyhedralClassifier
-from ._core.arrays import Floats
+from .._base import PolyhedralClassifier
+from .._core.arrays import Floats
 
 
 class Scaling(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import LinearConstraint
 
-from ._core.arrays import Floats
+from .._core.arrays import Floats
 from ._geometry import faces_of, margin_scores
 from ._pipeline import take_apart
 

@@ -10,12 +10,12 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils import check_array
 
-from ._base import PolyhedralClassifier
-from ._core.arrays import EPS, Floats
-from ._entries import TrainingKernel
+from .._base import PolyhedralClassifier
+from .._core.arrays import EPS, Floats
+from .._entries import TrainingKernel
+from .._kernel import Kernel
+from .._validation import as_numbers
 from ._geometry import face_lengths, lengths, why_no_lengths
-from ._inputs import as_numbers
-from ._kernel import Kernel
 from ._pipeline import Parts, take_apart
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Indices
-from .gram import Gram
+from ..arrays import Indices
+from ..gram import Gram
+from ..problem import Face, Outcome, Polyhedron, Problem, Report, face_scores, silent
 from .lp import LP, Rule
-from .problem import Face, Outcome, Polyhedron, Problem, Report, face_scores, silent
 from .salvage import lost_weight, mean_of, salvage, unit_polyhedron
 from .setcover import greedy_cover
 from .tree import Tree, separate, separate_improperly

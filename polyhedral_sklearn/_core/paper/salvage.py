@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .arrays import Floats, Indices, Mask, spread
-from .gram import Gram
-from .problem import Face, Polyhedron, Problem, face_scores
+from ..arrays import Floats, Indices, Mask, spread
+from ..gram import Gram
+from ..problem import Face, Polyhedron, Problem, face_scores
 
 _MEAN_ROWS = 1024
 _SWEEPS = 2

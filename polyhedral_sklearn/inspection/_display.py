@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
-from ._core.arrays import Floats, Indices, Mask, dense
+from .._core.arrays import Floats, Indices, Mask, dense
+from .._validation import holds_objects
 from ._drawing import draw, pyplot
 from ._geometry import faces_of, margin_scores, why_no_lengths
-from ._inputs import holds_objects
 from ._pipeline import Parts, take_apart
 
 if TYPE_CHECKING:
