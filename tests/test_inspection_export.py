@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import milp, minimize
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -302,7 +303,7 @@ def test_models_that_cannot_be_folded(inspect):
         inspect(Pipeline([("nothing", "passthrough")]))
     search = GridSearchCV(ProperPolyhedralClassifier(), {"t": [1]}, cv=2).fit(X, Y)
     with pytest.raises(ValueError, match="best_estimator_"):
-        inspect(search)
+        inspect(clone(search).set_params(refit=False).fit(X, Y))
     with pytest.raises(NotFittedError):
         inspect(make_pipeline(StandardScaler(), ProperPolyhedralClassifier()))
     with pytest.raises(NotFittedError):

@@ -7,11 +7,13 @@ import numpy as np
 from scipy.optimize import LinearConstraint
 
 from .._core.arrays import Floats
-from ._geometry import faces_of, margin_scores
-from ._pipeline import take_apart
+from ._geometry import faces_of, has_margin, margin_scores
+from ._pipeline import Parts, take_apart
 
 # HiGHS, the solver behind milp, silently takes coefficients below 1e-9 for zero.
 _SMALLEST = 1e-7
+# A margin needs columns on one scale, where this share of the largest term is noise.
+_NEGLIGIBLE = 1e-6
 
 
 def to_linear_constraint(
@@ -57,12 +59,14 @@ def to_linear_constraint(
     lower = margin_scores(parts.classifier, float(margin)) - intercept
     # Only the sign of a constant face matters, and solvers refuse a bound of 1e30.
     lower = np.where(coef.any(axis=1), lower, np.where(lower < 0, -1.0, 1.0))
-    factor = _lift(coef, parts.classifier.coef_)
+    factor = _lift(coef, parts)
     return LinearConstraint((coef * factor[:, None])[faces], (lower * factor)[faces])
 
 
-def _lift(coef: Floats, unscaled: Floats) -> Floats:
+def _lift(coef: Floats, parts: Parts) -> Floats:
     """Return factors that keep each row's terms, bar the negligible, from vanishing."""
-    matters = np.abs(unscaled) > 1e-6 * np.abs(unscaled).max(axis=1, keepdims=True)
+    effect = np.abs(parts.classifier.coef_) @ (parts.affine_map()[0] != 0)
+    share = _NEGLIGIBLE if has_margin(parts.classifier) else 0.0
+    matters = (coef != 0) & (effect > share * effect.max(axis=1, keepdims=True))
     least = np.abs(coef).min(axis=1, where=matters, initial=_SMALLEST)
     return _SMALLEST / least

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .._base import PolyhedralClassifier
+from .._base import FaceClassifier
 from .._core.arrays import Floats, Indices
 from .._entries import TrainingKernel, combination_lengths
 from .._kernel import is_definite
 
 
-def faces_of(classifier: PolyhedralClassifier, inside_class: Any) -> Indices:
+def faces_of(classifier: FaceClassifier, inside_class: Any) -> Indices:
     """Return the faces around `inside_class`; ``None`` is the only class inside."""
     owners = classifier.face_class_.tolist()
     choices = list(dict.fromkeys(owners))
@@ -24,9 +24,11 @@ def faces_of(classifier: PolyhedralClassifier, inside_class: Any) -> Indices:
     return np.flatnonzero([owner == inside_class for owner in owners])
 
 
-def why_no_lengths(classifier: PolyhedralClassifier) -> str | None:
+def why_no_lengths(classifier: Any) -> str | None:
     """Return the reason why `face_lengths` has no answer, if there is one."""
     kernel = classifier._kernel
+    if kernel["name"] == "linear":
+        return None
     # A named kernel may be definite on the training rows and not on new ones.
     named = isinstance(kernel["name"], str) and kernel["name"] != "precomputed"
     if not classifier._training["definite"] or (named and not is_definite(kernel)):
@@ -34,7 +36,7 @@ def why_no_lengths(classifier: PolyhedralClassifier) -> str | None:
     return None
 
 
-def face_lengths(classifier: PolyhedralClassifier) -> Floats:
+def face_lengths(classifier: Any) -> Floats:
     """Return the length of each face's normal in feature space, rounded up."""
     if hasattr(classifier, "coef_"):
         return lengths(classifier.coef_)
@@ -46,8 +48,18 @@ def face_lengths(classifier: PolyhedralClassifier) -> Floats:
     return combination_lengths(support, classifier.dual_coef_)
 
 
-def margin_scores(classifier: PolyhedralClassifier, margin: float) -> Floats:
-    """Return each face's score at a distance `margin`, in the units of `gamma`."""
+def has_margin(classifier: FaceClassifier) -> bool:
+    """Return whether the classifier was fitted to a margin, `gamma`."""
+    return hasattr(classifier, "radius_")
+
+
+def margin_scores(classifier: Any, margin: float) -> Floats:
+    """Return each face's score at a distance `margin`, in the units of `gamma`.
+
+    Short rules have no `gamma`, and their margin is a score as it stands.
+    """
+    if not has_margin(classifier):
+        return np.full(len(classifier.intercept_), margin)
     return margin * classifier.radius_ * face_lengths(classifier)
 
 

@@ -5,16 +5,17 @@ by less than |score| / |w|. A row stays inside while every face keeps its sign, 
 stays outside while any face that rejects it does.
 """
 
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils import check_array
 
-from .._base import PolyhedralClassifier
 from .._core.arrays import EPS, Floats
 from .._entries import TrainingKernel
 from .._kernel import Kernel
 from .._validation import as_numbers
+from ._columns import NAN, unfoldable
 from ._geometry import face_lengths, lengths, why_no_lengths
 from ._pipeline import Parts, take_apart
 
@@ -60,12 +61,13 @@ def certified_radius(
     _check_request(classifier, space)
     if space == "feature":
         return _in_feature_space(classifier, parts.transform(X))
+    _refuse_numeric_markers(parts)
     if hasattr(classifier, "coef_"):
         return _through_flat_faces(parts, X)
     return _through_radial_kernel(parts, X)
 
 
-def _check_request(classifier: PolyhedralClassifier, space: str) -> None:
+def _check_request(classifier: Any, space: str) -> None:
     if space not in ("input", "feature"):
         raise ValueError(f"space must be 'input' or 'feature'. Got {space!r}.")
     if (count := len(classifier.classes_)) != 2:
@@ -80,6 +82,19 @@ def _check_request(classifier: PolyhedralClassifier, space: str) -> None:
         )
 
 
+def _refuse_numeric_markers(parts: Parts) -> None:
+    for column in parts.columns():
+        flagged = (
+            column.encoding.known if column.encoding and not column.encoder else ()
+        )
+        for marker in (*column.fills, *flagged):
+            if marker is not NAN and isinstance(marker, Real):
+                raise unfoldable(
+                    f"with missing_values={marker!r}",
+                    "the prediction jumps at that number, however near it is",
+                )
+
+
 def _radius(scores: Floats, doubt: Floats, slopes: Floats) -> Floats:
     """Return how far rows may move, if scores change by `slopes` per unit at most."""
     # Rounding enters twice: in the row's score, and in that of the point it moves to.
@@ -90,7 +105,7 @@ def _radius(scores: Floats, doubt: Floats, slopes: Floats) -> Floats:
     return np.where(rejects.any(axis=1), outside, reach.min(axis=1))
 
 
-def _in_feature_space(classifier: PolyhedralClassifier, rows: Any) -> Floats:
+def _in_feature_space(classifier: Any, rows: Any) -> Floats:
     scores = classifier.face_scores(rows)
     return _radius(scores, _score_error(classifier, rows), face_lengths(classifier))
 
@@ -99,20 +114,20 @@ def _through_flat_faces(parts: Parts, X: Any) -> Floats:
     classifier, slopes = parts.classifier, lengths(parts.linear_faces()[0])
     rows = parts.transform(X)
     scores = classifier.face_scores(rows)
-    share, drift = _scaling_error(parts, rows, np.abs(classifier.coef_))
+    share, drift = _scaling_error(parts, X, rows, np.abs(classifier.coef_))
     doubt = _score_error(classifier, rows) + drift
     return _radius(scores, doubt, slopes * (1 + share))
 
 
 def _through_radial_kernel(parts: Parts, X: Any) -> Floats:
-    scale, rows = parts.scalings()[-1].scale, parts.transform(X)
+    matrix, rows = parts.affine_map()[0], parts.transform(X)
     radius = _in_feature_space(parts.classifier, rows)
-    distance, stretch = _invert(parts.classifier._kernel, radius, scale)
-    share, drift = _scaling_error(parts, rows, np.ones_like(scale))
+    distance, stretch = _invert(parts.classifier._kernel, radius, matrix)
+    share, drift = _scaling_error(parts, X, rows, np.ones(matrix.shape[0]))
     return np.maximum(distance - 2 * drift, 0) / (stretch * (1 + share))
 
 
-def _invert(kernel: Kernel, radius: Floats, scale: Floats) -> tuple[Floats, float]:
+def _invert(kernel: Kernel, radius: Floats, matrix: Any) -> tuple[Floats, float]:
     """Return `radius` in the kernel's norm, and that norm's most for a unit step in X.
 
     |φ(a) − φ(b)|² = 2 − 2·exp(−g·d), where d is |a − b|₂² (RBF) or |a − b|₁.
@@ -120,12 +135,15 @@ def _invert(kernel: Kernel, radius: Floats, scale: Floats) -> tuple[Floats, floa
     with np.errstate(divide="ignore"):
         exponent = -np.log1p(-np.minimum(radius**2 / 2, 1))
     distance = exponent / kernel["params"]["gamma"]
+    # Each row of the matrix has one entry, so its columns are orthogonal.
     if kernel["name"] == "rbf":
-        return np.sqrt(distance), float(scale.max())
-    return distance, float(lengths(scale))
+        stretch = np.zeros(matrix.shape[1])
+        np.hypot.at(stretch, matrix.indices, matrix.data)
+        return np.sqrt(distance), float(stretch.max())
+    return distance, float(lengths(abs(matrix).sum(axis=0)))
 
 
-def _score_error(classifier: PolyhedralClassifier, X: Any) -> Floats:
+def _score_error(classifier: Any, X: Any) -> Floats:
     """Bound the rounding error of ``face_scores(X)``."""
     rows, constant = classifier._take_rows(X), np.abs(classifier.intercept_)
     if hasattr(classifier, "coef_"):
@@ -146,7 +164,9 @@ def _score_error(classifier: PolyhedralClassifier, X: Any) -> Floats:
     return error * np.outer(growth, coef.sum(axis=1)) + EPS * constant
 
 
-def _scaling_error(parts: Parts, rows: Any, weights: Floats) -> tuple[float, Floats]:
+def _scaling_error(
+    parts: Parts, X: Any, rows: Any, weights: Floats
+) -> tuple[float, Floats]:
     """Bound the scalers' rounding: relatively, and summed over columns with `weights`.
 
     Scalers work in the precision of their input. No value on the way to a scaled entry
@@ -154,7 +174,10 @@ def _scaling_error(parts: Parts, rows: Any, weights: Floats) -> tuple[float, Flo
     """
     precisions = [np.float64, np.float32, np.float16]
     dtype = check_array(rows, accept_sparse="csr", dtype=precisions).dtype
-    share = 4 * len(parts.steps) * float(np.finfo(dtype).eps)
-    maps = parts.scalings()
-    shifts = 2 * maps[-1].scale * sum(np.abs(shift / scale) for scale, shift in maps)
+    # One branch may work in less precision than the joined rows show.
+    given = {str(kind).lower() for kind in getattr(X, "dtypes", ())}
+    eps = max(np.finfo(kind).eps for kind in {dtype} | given & {"float32", "float16"})
+    columns = parts.columns()
+    share = 4 * max(column.scalings for column in columns) * float(eps)
+    shifts = np.array([2 * abs(column.scale) * column.travel for column in columns])
     return share, share * (abs(as_numbers(rows)) @ weights.T + weights @ shifts)

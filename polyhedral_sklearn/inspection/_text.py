@@ -125,19 +125,14 @@ def _tolerance(parts: Parts, X: Any) -> Floats:
 
 def _extent(parts: Parts, X: Any) -> _Extent:
     """Locate the data: training rows are within a diameter of any point among them."""
-    maps = parts.scalings()
-    unit = 1 / maps[-1].scale
+    columns = parts.columns()
+    unit = 1 / np.array([column.scale for column in columns])
     diameter = 2 * parts.classifier.radius_ * unit
     if X is not None:
         centre, reach, spread = _extent_of_rows(as_numbers(X).astype(np.float64))
         return _Extent(centre, reach + diameter, spread)
-    for step, (scale, shift) in zip(parts.steps, maps, strict=False):
-        if hasattr(step, "max_abs_"):
-            return _Extent(-shift / scale, step.max_abs_ / scale + diameter, unit)
-        for name in ("mean_", "center_", "data_min_"):
-            if (point := getattr(step, name, None)) is not None:
-                return _Extent((point - shift) / scale, diameter, unit)
-    return _Extent(np.zeros_like(unit), np.full_like(unit, np.inf), unit)
+    centre, reach = np.array([column.box or (0, np.inf) for column in columns]).T
+    return _Extent(centre, reach + diameter, unit)
 
 
 def _extent_of_rows(rows: Any) -> _Extent:
