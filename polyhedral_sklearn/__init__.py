@@ -1,6 +1,11 @@
 """Convex polyhedra as scikit-learn classifiers, in any kernel's feature space."""
 
 from ._classes import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
+from ._rules._classifier import PolyhedralRuleClassifier
 
 __version__ = "0.1.0"
-__all__ = ["ImproperPolyhedralClassifier", "ProperPolyhedralClassifier"]
+__all__ = [
+    "ImproperPolyhedralClassifier",
+    "PolyhedralRuleClassifier",
+    "ProperPolyhedralClassifier",
+]
