@@ -193,6 +193,15 @@ def test_fewest_faces_on_planted_data_and_out_of_budget():
     assert verify(result.certificate, X, y)
 
 
+def test_fewest_faces_keeps_the_exact_promises_and_its_pickled_name():
+    X, y = [[0], [1], [2]], [0, 1, 0]
+    result = fewest_faces(Improper(max_faces=1), X, y)
+    assert (result.n_faces, result.estimator.max_nodes) == (2, 1000)
+    stored = pickle.dumps(result, protocol=0)
+    assert b"polyhedral_sklearn.certificates\nFewestFaces" in stored
+    assert pickle.loads(stored).n_faces == 2
+
+
 @pytest.mark.parametrize(
     ("estimator", "y", "message"),
     [

@@ -133,6 +133,8 @@ def _check_distances(group: list[tuple[str, Proof, list[Witness]]], X: Any) -> N
     title, first, _ = group[0]
     is_given = callable(first.kernel) or first.kernel == "precomputed"
     with _step(title, "kernel"):
+        if first.kernel is None:
+            raise ValueError("its callable is missing; use load(path, kernel=...)")
         distances = (given if is_given else named).distances(
             first.kernel, first.params, X, [w for *_, some in group for w in some]
         )

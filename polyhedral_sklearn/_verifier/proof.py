@@ -63,11 +63,14 @@ def read(certificate: Any) -> Proof:
 
 def _claim(certificate: Mapping[str, Any]) -> tuple[float, Fraction, Any, Any, Any]:
     t, margin, kernel, params, label = (certificate[key] for key in CLAIM)
-    if not (t is None or (isinstance(t, Integral) and int(t) >= 1)):
+    if not (
+        t is None
+        or (isinstance(t, Integral) and not isinstance(t, bool) and int(t) >= 1)
+    ):
         raise ValueError("'t' must be None or an integer >= 1")
     if not (isinstance(margin, Number) and 0 < margin < inf):  # type: ignore[operator]
         raise ValueError("'margin' must be a positive number")
-    if not (callable(kernel) or isinstance(kernel, str)):
+    if not (kernel is None or callable(kernel) or isinstance(kernel, str)):
         raise ValueError("'kernel' must be a name or a callable")
     if not isinstance(params, Mapping):
         raise ValueError("'kernel_params' must be a dict")

@@ -1,0 +1,157 @@
+"""The fewest faces that separate the data, with the proof that one fewer cannot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from math import inf
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.base import clone
+
+from .._base import PolyhedralClassifier
+from .._classes import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
+from .._validation import check_parameters
+
+_Fit = Callable[[int], PolyhedralClassifier]
+
+# Replaces max_nodes="auto", under which a fit may pass over a consistent model.
+_NODES = 1000
+
+
+@dataclass(frozen=True)
+class FewestFaces:
+    """The result of :func:`fewest_faces`.
+
+    Attributes
+    ----------
+    status : {"exact", "bracket", "impossible"}
+        ``"bracket"`` if a budget ran out before `lower` met `upper`. ``"impossible"``
+        if no number of faces separates the data with the margin.
+    n_faces : int or None
+        The fewest faces, when `status` is ``"exact"``.
+    lower : int or float
+        Fewer faces than this cannot separate the data with the margin. Infinite when
+        none can.
+    upper : int or float
+        This many faces make no training error. Infinite when no such fit was found.
+    estimator : estimator or None
+        The fit with `upper` faces. Its own ``margin_`` may be under `gamma`.
+    certificate : dict or None
+        The proof of `lower`. ``None`` when that is 1, which needs none.
+    """
+
+    __module__ = "polyhedral_sklearn.certificates"  # the name that pickles hold
+
+    status: Literal["exact", "bracket", "impossible"]
+    n_faces: int | None
+    lower: float
+    upper: float
+    estimator: PolyhedralClassifier | None
+    certificate: dict[str, Any] | None
+
+
+def fewest_faces(estimator: PolyhedralClassifier, X: Any, y: Any) -> FewestFaces:
+    """Find a consistent polyhedron, and prove that one face fewer is not enough.
+
+    Parameters
+    ----------
+    estimator : ProperPolyhedralClassifier or ImproperPolyhedralClassifier
+        Supplies the margin, the kernel, the inside class and `max_nodes`, the budget of
+        each search, where ``"auto"`` stands for 1,000. Its `t` and `max_faces` are
+        ignored, and it is left as it is. With ``inside="auto"`` the result is about the
+        class that needed fewer faces.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Their labels, of two classes.
+
+    Returns
+    -------
+    result : FewestFaces
+        The number of faces, or a bracket on it, with the model and the proof.
+
+    Examples
+    --------
+    >>> from polyhedral_sklearn import ProperPolyhedralClassifier
+    >>> from polyhedral_sklearn.certificates import fewest_faces, verify
+    >>> X, y = [[0], [1], [2]], [0, 1, 0]
+    >>> result = fewest_faces(ProperPolyhedralClassifier(), X, y)
+    >>> result.status, result.n_faces, result.certificate["t"]
+    ('exact', 2, 1)
+    >>> verify(result.certificate, X, y)
+    True
+    """
+    params = _shared_parameters(estimator, y)
+    unbounded = ImproperPolyhedralClassifier(max_faces=None, **params)
+    best: PolyhedralClassifier = unbounded.fit(X, y)
+    if best.status_ == "refuted":
+        return FewestFaces("impossible", None, inf, inf, None, best.certificate_)
+    if best.status_ == "undecided":
+        return FewestFaces("bracket", None, 1, inf, None, None)
+
+    @cache
+    def fit(t: int, inside: str, max_nodes: Any) -> PolyhedralClassifier:
+        changed: dict[str, Any] = params | {"inside": inside, "max_nodes": max_nodes}
+        return ProperPolyhedralClassifier(t, **changed).fit(X, y)
+
+    if params["inside"] == "auto":
+        # Only the side that is kept needs a proof, so only it gets the full budget.
+        best = _shrink(best, lambda t: fit(t, "auto", 0))
+    inside = "positive" if best.inside_class_ == best.classes_[1] else "negative"
+    best = _shrink(best, lambda t: fit(t, inside, params["max_nodes"]))
+    upper = best.n_faces_
+    if (twin := fit(upper, inside, params["max_nodes"])).status_ == "consistent":
+        best = twin if twin.n_faces_ == upper else best
+
+    certificate = _strongest(upper, lambda t: fit(t, inside, params["max_nodes"]))
+    lower = 1 if certificate is None else certificate["t"] + 1
+    if lower < upper:
+        return FewestFaces("bracket", None, lower, upper, best, certificate)
+    return FewestFaces("exact", upper, lower, upper, best, certificate)
+
+
+def _shared_parameters(estimator: Any, y: Any) -> dict[str, Any]:
+    if not isinstance(estimator, PolyhedralClassifier):
+        raise ValueError(
+            f"estimator must be a polyhedral classifier, got {estimator!r:.40}. "
+            "For a Pipeline, transform X first and pass its last step."
+        )
+    params: dict[str, Any] = clone(estimator).get_params(deep=False)
+    check_parameters(params, isinstance(estimator, ProperPolyhedralClassifier))
+    if params["solver"] != "auto":
+        raise ValueError(
+            "fewest_faces needs solver='auto': only it gives certificates."
+        )
+    if (count := len(set(np.ravel(y).tolist()))) > 2:
+        raise ValueError(
+            f"fewest_faces needs two classes, got {count}. Pass y == label."
+        )
+    if params["max_nodes"] == "auto":
+        params["max_nodes"] = _NODES
+    return {name: params[name] for name in params.keys() - {"t", "max_faces"}}
+
+
+def _shrink(best: PolyhedralClassifier, fit: _Fit) -> PolyhedralClassifier:
+    """Return the consistent fit with the fewest faces that bisection finds."""
+    failed = 0
+    while best.n_faces_ - failed > 1:
+        t = (failed + best.n_faces_ + 1) // 2
+        if (model := fit(t)).status_ == "consistent":
+            best = model
+            failed = failed if best.n_faces_ > failed else 0
+        else:
+            failed = t
+    return best
+
+
+def _strongest(upper: int, fit: _Fit) -> dict[str, Any] | None:
+    """Return the refutation of the most faces under `upper` that the budget allows."""
+    if upper > 1 and fit(upper - 1).status_ == "refuted":
+        return dict(fit(upper - 1).certificate_)
+    certificate = None
+    for t in range(1, upper - 1):
+        if fit(t).status_ != "refuted":
+            break
+        certificate = fit(t).certificate_
+    return certificate
