@@ -182,8 +182,8 @@ def test_the_file_in_the_manual_loads(path):
 def test_the_checker_in_the_manual_agrees_with_verify(seed, path):
     source, names = manual_block("python", "def check("), {}
     exec(source[: source.rindex("\nwith ")], names)
-    X, y = make_polyhedron(300, 5, n_faces=4, margin=0.05, random_state=seed)
-    proof = Proper(3, 0.05, inside="positive").fit(X, y).certificate_
+    X, y = make_polyhedron(600, 8, n_faces=4, margin=0.05, random_state=seed)
+    proof = Proper(3, 0.05, inside="positive", max_nodes=None).fit(X, y).certificate_
 
     def verdict(**change):
         save(proof | change, path)
