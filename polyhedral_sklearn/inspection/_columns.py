@@ -50,9 +50,10 @@ class Column(NamedTuple):
 
 def plain(value: Any) -> Any:
     """Return a cell as a Python value, and NaN or pandas' NA as `NAN`."""
-    value = value.item() if isinstance(value, np.generic) else value
-    # NA compares as NA, which has no truth value.
-    return value if (value == value) is True else NAN
+    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+        value = value.item()  # but not a time, which would become an integer
+    equal = value == value  # NA compares as NA, which has no truth value
+    return value if equal is True or equal is np.True_ else NAN
 
 
 def trace(model: Any, columns: list[Column]) -> list[Column]:

@@ -23,15 +23,17 @@ def to_linear_constraint(
 
     Parameters
     ----------
-    model : estimator or Pipeline
-        A fitted classifier with the linear kernel, after any affine scalers.
+    model : estimator
+        A fitted linear classifier, bare or in pipelines, searches, calibration and
+        thresholds. Its steps may scale, impute and select columns. The constraint is
+        on rows with no missing value.
     inside_class : label, default=None
         Whose polyhedron to return. Needed with three or more classes, where polyhedra
         may overlap or leave gaps, and `predict` takes the deepest.
     margin : float, default=0.0
         How far to move every face inwards, in the units of `gamma`. An optimum tends
         to lie on a face, which `predict` counts as outside. A positive margin keeps
-        it inside.
+        it inside. For `PolyhedralRuleClassifier` it is in the units of the scores.
 
     Returns
     -------

@@ -11,7 +11,7 @@ from sklearn.utils import column_or_1d
 from .._core.arrays import Floats, Indices, Mask, dense
 from .._validation import holds_objects
 from ._drawing import draw, pyplot
-from ._geometry import faces_of, margin_scores, why_no_lengths
+from ._geometry import faces_of, has_margin, margin_scores, why_no_lengths
 from ._pipeline import Parts, take_apart
 
 if TYPE_CHECKING:
@@ -127,12 +127,12 @@ class PolyhedronDisplay:
     ) -> "Self":
         """Draw a fitted model's polyhedron, with labelled rows.
 
-        The margin drawn is `gamma`. None is drawn for an indefinite
-        kernel.
+        The margin drawn is `gamma`. None is drawn for an indefinite kernel, for short
+        rules, or for faces that calibration or a threshold has moved.
 
         Parameters
         ----------
-        model : estimator or Pipeline
+        model : estimator
             A fitted classifier, with any kernel and after any steps.
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows, as `predict` takes them.
@@ -164,7 +164,7 @@ class PolyhedronDisplay:
             faces=faces,
             inside_name=f"inside ({label})",
         )
-        if why_no_lengths(classifier) is None:
+        if has_margin(classifier) and not (parts.wrapped or why_no_lengths(classifier)):
             gamma = classifier._training["gamma"]
             display.margins = margin_scores(classifier, gamma)[faces]
         if _shows_plane(parts, X, view):
@@ -192,9 +192,17 @@ def _shows_plane(parts: Parts, X: Any, view: str) -> bool:
         raise ValueError(f"view must be 'auto', 'plane' or 'scores'. Got {view!r}.")
     is_gram = parts.classifier._kernel["name"] == "precomputed" and not parts.steps
     possible = not (is_gram or holds_objects(X)) and np.shape(X)[1] == 2
+    possible = possible and not _encodes_categories(parts)
     if view == "plane" and not possible:
         raise ValueError("view='plane' needs X to have two features, both numbers.")
     return possible and view != "scores"
+
+
+def _encodes_categories(parts: Parts) -> bool:
+    try:
+        return any(column.encoder for column in parts.columns())
+    except ValueError:  # a step of an unknown kind is taken to work on numbers
+        return False
 
 
 def _grid(

@@ -46,7 +46,9 @@ def draw(display: "PolyhedronDisplay", ax: "Axes | None") -> "Axes":
         ax.fill_between(
             [], [], color="0.5", alpha=2 * _BAND_ALPHA, lw=0, label="margin"
         )
-    ax.legend(**place)
+    # Names and labels are the user's text, in which a dollar sign starts no formula.
+    for text in (*ax.legend(**place).get_texts(), ax.xaxis.label, ax.yaxis.label):
+        text.set_parse_math(False)
     return ax
 
 

@@ -9,6 +9,8 @@ from .._core.arrays import Floats, Indices
 from .._entries import TrainingKernel, combination_lengths
 from .._kernel import is_definite
 
+NEVER = -1e30  # the score of a class that had no weight in the fit
+
 
 def faces_of(classifier: FaceClassifier, inside_class: Any) -> Indices:
     """Return the faces around `inside_class`; ``None`` is the only class inside."""

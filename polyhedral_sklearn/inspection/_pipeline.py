@@ -22,6 +22,7 @@ class Parts(NamedTuple):
     steps: list[Any]
     classifier: Any  # a FaceClassifier
     boundary: Boundary
+    wrapped: bool
 
     def transform(self, X: Any) -> Any:
         """Return the rows as the classifier sees them, leaving X as it is."""
@@ -87,7 +88,7 @@ def take_apart(model: Any) -> Parts:
     check_is_fitted(last)
     wrappers = [layer for layer in outer if isinstance(layer, WRAPPERS)]
     steps = [layer for layer in outer if not isinstance(layer, WRAPPERS)]
-    return Parts(steps, *fold(wrappers, last))
+    return Parts(steps, *fold(wrappers, last), bool(wrappers))
 
 
 def _works_in_place(step: Any) -> bool:

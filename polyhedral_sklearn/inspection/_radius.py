@@ -31,15 +31,16 @@ def certified_radius(
 
     Parameters
     ----------
-    model : estimator or Pipeline
+    model : estimator
         A fitted classifier of two classes. Its kernel must be positive semi-definite.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The rows, as `predict` takes them.
     space : {"input", "feature"}, default="input"
         ``"input"``: Euclidean distance in the units of X. It needs the linear, RBF or
-        Laplacian kernel, after affine scalers only. ``"feature"``: distance in the
-        kernel's feature space, ``sqrt(k(a, a) - 2 k(a, b) + k(b, b))``, between rows
-        that have been through the pipeline's steps. It takes any kernel and any steps.
+        Laplacian kernel, after steps that scale, impute or select columns; a missing
+        value stays missing. ``"feature"``: distance in the kernel's feature space,
+        ``sqrt(k(a, a) - 2 k(a, b) + k(b, b))``, between rows that have been through
+        the pipeline's steps. It takes any kernel and any steps.
 
     Returns
     -------
