@@ -77,6 +77,17 @@ def test_each_rule_of_the_tree_is_needed():
     assert verify(by_hand([2, ~0], [[0, 2]], margin=0.5 + 1e-12), X, y)
 
 
+def test_every_face_and_every_witness_counts():
+    # The origin is inside, and any two of the other rows surround it to within 0.6.
+    angles = 2 * np.pi * np.arange(3) / 3
+    X, y = [[0, 0], *zip(np.cos(angles), np.sin(angles), strict=True)], [1, 0, 0, 0]
+    tree, pairs = [1, 2, ~0, 3, ~1, ~2], [[0, 1, 2], [0, 1, 3], [0, 2, 3]]
+    assert verify(by_hand(tree, pairs, margin=0.3), X, y, strict=True)
+    fails("tree", by_hand(tree, pairs, margin=0.3, t=3), X, y, "lacks a child")
+    lopsided = by_hand(tree, pairs, [1] * 8 + [0], margin=0.3)
+    fails("distance", lopsided, X, y, "witness 2")
+
+
 @pytest.mark.parametrize(
     "change",
     [

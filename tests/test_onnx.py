@@ -1,0 +1,216 @@
+"""Exported models give the labels and scores of the originals, in onnxruntime."""
+
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+from onnxruntime import InferenceSession
+from oracles import noisy_problem
+from scipy import sparse
+from skl2onnx import to_onnx
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import polyhedral_sklearn.onnx  # noqa: F401
+from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
+from polyhedral_sklearn import PolyhedralRuleClassifier as Rules
+from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
+
+X, y = noisy_problem(90, 3)
+NEW = noisy_problem(200, 3, seed=1)[0]
+MODELS = {
+    "linear": Proper,
+    "improper": Improper,
+    "rbf": partial(Proper, kernel="rbf"),
+    "poly": partial(Improper, kernel="polynomial", coef0=0.7),
+    "rules": partial(Rules, max_terms=5),
+}
+
+
+def run(model, rows, **settings):
+    graph = to_onnx(model, rows[:1], **settings)
+    onnx.checker.check_model(graph)
+    feed = {"X": rows}
+    if isinstance(rows, pd.DataFrame):
+        feed = {name: rows[[name]].to_numpy() for name in rows}
+    return InferenceSession(graph.SerializeToString()).run(None, feed)
+
+
+def decisions(model, rows):
+    depth = model.decision_function(rows)
+    return np.column_stack([-depth, depth]) if depth.ndim == 1 else depth
+
+
+def check(model, rows, tolerance=None, **settings):
+    labels, scores = run(model, rows, **settings)
+    if isinstance(scores, list):
+        scores = np.float32([[row[name] for name in model.classes_] for row in scores])
+    probable = hasattr(model, "predict_proba")
+    expected = model.predict_proba(rows) if probable else decisions(model, rows)
+    tolerance = tolerance or (1e-9 if scores.dtype == np.float64 else 1e-6)
+    assert labels.tolist() == model.predict(rows).tolist()
+    np.testing.assert_allclose(scores, expected, rtol=tolerance, atol=tolerance)
+    return scores
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("kind", MODELS)
+def test_labels_and_scores(kind, classes):
+    X, y = noisy_problem(120, 3, classes)
+    model = MODELS[kind]().fit(X, np.array(["é", "b", "😀", ""])[y])
+    assert len(set(model.predict(NEW))) > 1
+    for dtype in np.float32, np.float64:
+        assert check(model, NEW.astype(dtype)).dtype == dtype
+    check(model, (3 * NEW).astype(np.int64))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", MODELS)
+def test_pipeline(kind, dtype):
+    model = make_pipeline(StandardScaler(), MODELS[kind]()).fit(3 * X + 5, y)
+    check(model, (3 * NEW + 5).astype(dtype), 1e-4 if dtype == np.float32 else None)
+
+
+@pytest.mark.parametrize("inside", ["positive", "negative"])
+@pytest.mark.parametrize(
+    "classes", [[False, True], [-7, 2**62 + 1], [2.0, 5.0], np.uint8([3, 200])], ids=str
+)
+def test_label_types(classes, inside):
+    check(Proper(inside=inside).fit(X, np.array(classes)[y]), NEW)
+
+
+@pytest.mark.parametrize("classes", [np.uint64([0, 2**63]), np.array([0, 1], "M8[D]")])
+def test_labels_that_onnx_cannot_hold(classes):
+    model = Proper().fit(X, classes[y])
+    with pytest.raises(ValueError, match="nocl"):
+        run(model, NEW)
+    positions, _ = run(model, NEW, options={"nocl": True})
+    np.testing.assert_array_equal(classes[positions], model.predict(NEW))
+
+
+@pytest.mark.parametrize("inside", ["positive", "negative"])
+@pytest.mark.parametrize("labels", [[0, 1, 1], [0, 1, 2]])
+def test_ties_fall_as_in_predict(inside, labels):
+    model = Proper(1, inside=inside).fit([[0.0], [1], [2]], labels)
+    model.coef_[:], model.intercept_[:] = 1, -1
+    model.coef_[:-1:2], model.intercept_[:-1:2] = -1, 1
+    assert not check(model, np.array([[0.0], [1], [2]]))[1].any()
+
+
+@pytest.mark.parametrize(("dtype", "shift"), [(np.float32, 1e5), (np.float64, 1e12)])
+def test_rbf_far_from_the_origin(dtype, shift):
+    model = Proper(kernel="rbf").fit((X + shift).astype(dtype), y)
+    assert np.ptp(check(model, (NEW + shift).astype(dtype))) > 0.1
+
+
+def test_rbf_with_clusters_far_apart():
+    def spread(rows):
+        return np.column_stack([rows[:, 0] + 1e6 * (rows[:, 2] > 0), rows[:, 1:]])
+
+    train = np.column_stack([spread(X), np.zeros(len(X))])
+    model = Proper(kernel="rbf", kernel_gamma=0.5).fit(train, y)
+    assert np.ptp(check(model, np.column_stack([spread(NEW), NEW[:, 0]]), 1e-8)) > 0.1
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_model_fitted_on_sparse_rows(kind):
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(1, 2, (120, 2000)) * (rng.uniform(size=(120, 2000)) < 0.003)
+    rows[:90, 5] += y
+    model = MODELS[kind]().fit(sparse.csr_array(rows[:90]), y)
+    check(model, rows)
+    assert to_onnx(model, rows[:1]).ByteSize() < 100_000
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_constant_models_and_a_class_without_weight(kind):
+    check(MODELS[kind]().fit(np.zeros((4, 3)), [0, 1, 1, 1]), NEW)
+    labels = y + (X[:, 0] > 1)
+    check(MODELS[kind]().fit(X, labels, sample_weight=labels < 2), NEW)
+
+
+def test_a_frame_is_matched_by_name():
+    frame = pd.DataFrame(X, columns=["a", "b", "c"]).astype({"c": np.float32})
+    model = Rules(max_terms=5).fit(frame, y)
+    check(model, frame)
+    labels, _ = run(model, frame[["c", "b", "a"]])
+    np.testing.assert_array_equal(labels, model.predict(frame))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("classes", [["a", "b"], [4, 9]])
+def test_options(dtype, classes):
+    model, rows = Rules(max_terms=5).fit(X, np.array(classes)[y]), NEW.astype(dtype)
+    labels, expected = model.predict(rows).tolist(), model.predict_proba(rows)
+    close = partial(np.testing.assert_allclose, rtol=1e-6, atol=1e-6)
+
+    check(model, rows, options={id(model): {"zipmap": False}})
+    _, scores = run(model, rows, options={"raw_scores": True, "zipmap": False})
+    close(scores, decisions(model, rows))
+    assert (
+        run(model, rows, options={"output_class_labels": True, "zipmap": False})[
+            2
+        ].tolist()
+        == classes
+    )
+    assert isinstance(run(model, rows)[1], list) == (dtype == np.float32)
+    label, *columns = run(model, rows, options={"zipmap": "columns"})
+    assert label.tolist() == labels
+    close(np.column_stack(columns), expected)
+    with pytest.raises(ValueError, match="zipmap=False"):
+        run(model, rows, options={"zipmap": "columns", "output_class_labels": True})
+
+
+@pytest.mark.parametrize("opset", [11, 13, 18])
+@pytest.mark.parametrize("kind", ["rbf", "poly", "rules"])
+def test_target_opsets(kind, opset):
+    check(MODELS[kind]().fit(X, y), NEW, target_opset=opset)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        GridSearchCV(Proper(), {"t": [1, 3]}, cv=2),
+        CalibratedClassifierCV(Proper(), cv=2),
+        OneVsRestClassifier(Rules(max_terms=4)),
+    ],
+    ids=["search", "calibrated", "one-vs-rest"],
+)
+def test_wrappers(model, classes):
+    model.fit(*noisy_problem(90, 3, classes))
+    check(model, NEW.astype(np.float32), 1e-5, options={"zipmap": False})
+
+
+@pytest.mark.parametrize("kernel", ["laplacian", "cosine", "precomputed", rbf_kernel])
+def test_other_kernels_are_refused_by_name(kernel):
+    rows = X @ X.T if kernel == "precomputed" else X
+    with pytest.raises(ValueError, match=getattr(kernel, "__name__", kernel)):
+        to_onnx(Proper(kernel=kernel).fit(rows, y), rows[:1])
+
+
+def test_an_unfitted_model_and_the_wrong_width_are_refused():
+    with pytest.raises(NotFittedError):
+        to_onnx(Proper(), X[:1])
+    with pytest.raises(ValueError, match="2 features"):
+        to_onnx(Proper().fit(X, y), X[:1, :2])
+
+
+def test_the_package_imports_without_the_extra():
+    code = (
+        "import sys; sys.modules.update(onnx=None, skl2onnx=None)\n"
+        "import polyhedral_sklearn; print('imported')\n"
+        "import polyhedral_sklearn.onnx"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert b"imported" in result.stdout
+    assert b"'onnx' extra" in result.stderr
