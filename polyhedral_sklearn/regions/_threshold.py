@@ -1,0 +1,118 @@
+"""A threshold that bounds the share of outside rows that a model accepts."""
+
+from math import ceil, log1p
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.stats import binom
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.utils import check_consistent_length, column_or_1d
+
+from .._core.arrays import Floats
+from ._columns import in_order
+from ._region import two_class_parts
+
+# A row's score varies in its last digits with the rows that it is computed beside.
+# Scores this close, as a share of their size, count as tied.
+_TIE = 1e-9
+
+
+def limit_false_accepts(
+    model: Any, X: Any, y: Any, *, rate: float = 0.05, confidence: float = 0.95
+) -> FixedThresholdClassifier:
+    """Move a model's boundary so that it accepts at most `rate` of outside rows.
+
+    The threshold lies just above an order statistic of the outside rows' scores: the
+    lowest one that gives the bound, whatever their distribution. This is the
+    Neyman-Pearson umbrella algorithm of Tong, Feng and Li. The region grows if the
+    model was stricter than it had to be.
+
+    The bound holds for rows drawn like those of X. It does not hold for a point that an
+    optimiser chooses.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted two-class polyhedral classifier with any kernel, bare or in a pipeline,
+        a search or a wrapper.
+    X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        Independent rows that the model was neither fitted nor tuned on.
+    y : array-like of shape (n_samples,)
+        Their labels. Only rows of the outside class are used.
+    rate : float, default=0.05
+        The largest share of outside rows that may be accepted, between 0 and 1.
+    confidence : float, default=0.95
+        The least probability, over draws of X, that the bound holds.
+
+    Returns
+    -------
+    limited : FixedThresholdClassifier
+        Fitted, over the frozen model. That is not a copy: refitting it voids the bound.
+
+    Raises
+    ------
+    ValueError
+        If there are too few outside rows. The message says how many are needed.
+
+    Examples
+    --------
+    >>> from polyhedral_sklearn import ProperPolyhedralClassifier, regions
+    >>> from polyhedral_sklearn.datasets import make_polyhedron
+    >>> X, y = make_polyhedron(2000, 3, flip_y=0.02, random_state=0)
+    >>> model = ProperPolyhedralClassifier(inside="positive").fit(X[:1000], y[:1000])
+    >>> limited = regions.limit_false_accepts(model, X[1000:], y[1000:], rate=0.1)
+    >>> bool(limited.predict(X[y == 0]).mean() < 0.1)
+    True
+    """
+    for name, share in {"rate": rate, "confidence": confidence}.items():
+        if not (isinstance(share, Real) and 0 < share < 1):
+            raise ValueError(f"{name} must be between 0 and 1. Got {share!r}.")
+    parts = two_class_parts(model)
+    classes = parts.classifier.classes_.tolist()
+    inside = classes.index(parts.classifier.inside_class_)
+    X, y = in_order(X, parts.feature_names()), column_or_1d(y)
+    check_consistent_length(X, y)
+    if unknown := set(y.tolist()) - set(classes):
+        raise ValueError(
+            f"y has labels such as {unknown.pop()!r}, but the model's are {classes}."
+        )
+    outside = y == classes[1 - inside]
+    allowed = _most_accepted(int(outside.sum()), float(rate), float(confidence))
+
+    # Probabilities come second, since they round to ties near 0 and 1.
+    if hasattr(model, method := "decision_function"):
+        scores = model.decision_function(X) * (1 if inside else -1)
+    else:
+        method, scores = "predict_proba", model.predict_proba(X)[:, inside]
+    return FixedThresholdClassifier(
+        FrozenEstimator(model),
+        threshold=_just_above(scores[outside], allowed),
+        pos_label=classes[inside],
+        response_method=method,
+    ).fit(X, parts.classifier.classes_[np.where(outside, 1 - inside, inside)])
+
+
+def _most_accepted(n_outside: int, rate: float, confidence: float) -> int:
+    """Return how many of the outside rows may score above the threshold.
+
+    With k above it, the bound fails only if at most k rows fell among the top `rate`
+    of their distribution, which is a binomial tail.
+    """
+    risks = binom.cdf(np.arange(n_outside), n_outside, rate)
+    safe = np.count_nonzero(risks <= 1 - confidence)
+    if not safe:
+        needed = max(ceil(log1p(-confidence) / log1p(-rate)), n_outside + 1)
+        raise ValueError(
+            f"rate={rate} with confidence={confidence} needs at least {needed} rows of "
+            f"the outside class, but y has {n_outside}."
+        )
+    return int(safe) - 1
+
+
+def _just_above(scores: Floats, rank: int) -> float:
+    """Return a threshold just out of reach of the score with `rank` above it."""
+    score = np.sort(scores)[-1 - rank]
+    size = max(abs(score), np.median(np.abs(scores)))
+    return float(np.nextafter(score + _TIE * size, np.inf))

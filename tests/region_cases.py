@@ -1,0 +1,63 @@
+"""Models with known faces, and fitted ones in awkward units, for tests of regions."""
+
+from functools import cache
+
+import numpy as np
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from polyhedral_sklearn import PolyhedralRuleClassifier, ProperPolyhedralClassifier
+
+NAMES = ["heat", "time", "dose"]
+# A column is `offset + unit * z`, and the oracles work on z.
+UNITS = {
+    "plain": (np.ones(3), np.zeros(3)),
+    "scales": (np.array([1e-10, 1.0, 1e11]), np.zeros(3)),
+    "offsets": (np.array([1e-3, 1e3, 1.0]), np.array([1e3, 1.7e9, -1e6])),
+}
+
+
+def with_faces(coef, intercept, inside=1, names=None):
+    """Return a model whose inside is ``coef @ x + intercept > 0``."""
+    model, coef = PolyhedralRuleClassifier(), np.array(coef, dtype=float)
+    vars(model).update(
+        classes_=np.array([0, 1]),
+        inside_class_=inside,
+        n_faces_=len(coef),
+        face_class_=np.full(len(coef), inside),
+        coef_=coef,
+        intercept_=np.array(intercept, dtype=float),
+        n_features_in_=coef.shape[1],
+        _kernel={"name": "linear", "params": {}},
+        _objects=False,
+    )
+    if names:
+        model.feature_names_in_ = np.array(names, dtype=object)
+    return model
+
+
+def random_faces(seed, units="plain"):
+    """Return faces over z, and the model that they make in the given units."""
+    rng = np.random.default_rng(seed)
+    A, b = rng.normal(size=(7, 3)), rng.uniform(0.5, 1.5, 7)
+    unit, offset = UNITS[units]
+    return A, b, with_faces(A / unit, b - A / unit @ offset, inside=seed % 2)
+
+
+def ball(n=400, seed=0):
+    Z = np.random.default_rng(seed).uniform(-1, 1, (n, 3))
+    return Z, np.linalg.norm(Z, axis=1) < 0.9
+
+
+@cache
+def fitted(kind, units="plain", inside="pass"):
+    """Return a model of a ball labelled `inside`, with the rest labelled "other"."""
+    Z, good = ball()
+    unit, offset = UNITS[units]
+    side = "positive" if inside > "other" else "negative"
+    if kind == "rules":
+        model = PolyhedralRuleClassifier(6, 6, digits=12, inside=side)
+    else:
+        classifier = ProperPolyhedralClassifier(t=6, gamma=0.05, inside=side)
+        model = make_pipeline(StandardScaler(), classifier)
+    return model.fit(offset + unit * Z, np.where(good, inside, "other"))
