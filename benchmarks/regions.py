@@ -1,6 +1,7 @@
 """Optima over learned regions against the truth, and the price of few false accepts."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -116,20 +117,13 @@ def speed(source: Source) -> str:
     y = (X[:, :3] < 0.95).all(axis=1)
     model, cost = learner().fit(X[:5000], y[:5000]), rng.normal(size=25)
     rows = X[model.predict(X)].T
+    weights = {"A_eq": np.ones((1, rows.shape[1])), "b_eq": [1]}
+    direct = partial(linprog, cost @ rows, rows, options={"presolve": False}, **weights)
     lines = []
     for name, high in {"`within` alone": 1.0, "with `bounds` that bind": 0.3}.items():
-        ours = seconds(
-            lambda high=high: regions.minimize(
-                model, cost, within=X, bounds=(-1, high)
-            ),
-            runs=source.pick(3, 1),
-        )
-        peer = seconds(
-            lambda high=high: linprog(
-                cost @ rows, rows, np.full(25, high), np.ones((1, rows.shape[1])), [1]
-            ),
-            runs=source.pick(3, 1),
-        )
+        solve = partial(regions.minimize, model, cost, within=X, bounds=(-1, high))
+        ours = seconds(solve, runs=source.pick(3, 1))
+        peer = seconds(partial(direct, np.full(25, high)), runs=source.pick(3, 1))
         lines.append([name, ours, peer, ours / peer])
     header = [f"{len(X):,} rows, 25 columns", "`minimize`, s", "`linprog`, s", "ratio"]
     return table(header, lines)
@@ -144,16 +138,16 @@ def diets(source: Source) -> str:
         return "The diets table needs diets.csv.gz in the folder given by `--data`."
     else:
         X = pd.read_csv(source.folder / "diets.csv.gz")
-        y = X.pop("target").to_numpy()
+        y = (X.pop("target") == "palatable").to_numpy(dtype=int)
     results: dict[str, list[Any]] = {}
     for seed in source.pick(SEEDS, SEEDS[:1]):
         X_rest, X_test, y_rest, y_test = hold_out(X, y, seed)
         X_fit, X_limit, y_fit, y_limit = hold_out(X_rest, y_rest, seed)
         model = learner().fit(X_fit, y_fit)
-        svc = make_pipeline(StandardScaler(), SVC())
+        svc = make_pipeline(StandardScaler(), SVC(C=10))
         boosting = HistGradientBoostingClassifier(max_iter=source.pick(100, 2))
         models = {
-            "RBF `SVC`": svc.fit(X_fit, y_fit),
+            "RBF `SVC(C=10)`": svc.fit(X_fit, y_fit),
             "Gradient boosting": boosting.fit(X_fit, y_fit),
             "Ours": model,
         } | {
