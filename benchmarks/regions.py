@@ -20,13 +20,13 @@ from .data import Source, hold_out
 from .measure import seconds, table
 
 GOOD_SHARE = 0.35  # of the experiments, before any label is flipped
-SEEDS = range(100, 105)  # the method was chosen on seeds 0 to 2
+SEEDS = range(200, 205)  # not among those that `min_rows` was chosen on
 WAYS = [
     "faces alone",
     "limited, `margin=0.05`",
     "`within`",
     "limited, `within`",
-    "`within`, `min_rows=3`",
+    "`within`, `min_rows=4`",
 ]
 
 
@@ -85,7 +85,7 @@ def trial(truth: Truth, flips: float, n_costs: int, rng: Any) -> Iterator[Any]:
         (limited, {"margin": 0.05}),
         (model, {"within": X[y]}),
         (limited, {"within": X[y]}),
-        (model, {"within": X[y], "min_rows": 3}),
+        (model, {"within": X[y], "min_rows": 4}),
     ]:
         found = [regions.minimize(region, c, bounds=bounds, **options) for c in costs]
         feasible = [r.success and truth.holds(r.x[None])[0] for r in found]

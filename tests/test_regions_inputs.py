@@ -139,6 +139,16 @@ def test_a_search_over_a_pipeline_that_reorders_drops_and_rounds(Frame):
     assert np.array_equal(moved["time"], rows["time"])
 
 
+def test_a_step_that_works_in_place_changes_no_rows():
+    Z, good = ball(200)
+    X, classifier = 5 + Z, ProperPolyhedralClassifier(inside="positive")
+    model = make_pipeline(StandardScaler(copy=False), classifier).fit(X.copy(), good)
+    limited = limit_false_accepts(model, X, good)
+    best = minimize(limited, COST, within=X).x
+    assert limited.predict(np.vstack([nearest_inside(limited, X[:5]), best])).all()
+    assert np.array_equal(X, 5 + Z)
+
+
 CALLS = [
     lambda model: minimize(model, COST),
     lambda model: nearest_inside(model, ROWS),
@@ -202,6 +212,7 @@ def test_bad_input_to_minimize(arguments, message):
         ({"fixed": [3]}, r"fixed names \[3\]"),
         ({"fixed": [True, False]}, "mask for fixed"),
         ({"scale": [1, 0, 1]}, r"scale must be positive .* \['time'\]"),
+        ({"X": pd.DataFrame(ROWS, columns=["heat"] * 3)}, "names a column twice"),
         ({"X": ROWS[0]}, "X is not usable"),
         ({"X": table(pd.DataFrame, order=NAMES[::-1]), "fixed": [0]}, "ambiguous"),
         (

@@ -27,7 +27,9 @@ classifier = ProperPolyhedralClassifier(t=4, gamma=0.02, inside="positive")
 model = make_pipeline(StandardScaler(), classifier).fit(X[:600], y[:600])
 
 # A guarantee, from runs that the model has not seen.
-limited = regions.limit_false_accepts(model, X[600:], y[600:], rate=0.02)
+limited = regions.limit_false_accepts(
+    model, X[600:], y[600:], rate=0.02, confidence=0.99
+)
 fresh = np.random.default_rng(1).uniform(*bounds, (20_000, 2))
 false_accepts = np.mean(limited.predict(fresh[~cures(fresh)]) == "pass")
 print(f"{false_accepts:.1%} of failing runs are accepted")
@@ -42,7 +44,7 @@ print(f"recipe {recipe.round()} cures: {cures(recipe)}")
 assert cures(recipe)
 
 # The nearest fix for a failed run whose time is set by the conveyor.
-failed = [235, 45]
+failed = [240, 33]
 (fix,) = regions.nearest_inside(limited, [failed], fixed=[1])
 print(f"the run {failed} would be accepted at {fix.round()}")
 
@@ -53,7 +55,7 @@ assert (limited.predict(list(product(*zip(low, high, strict=True)))) == "pass").
 
 _, (left, right) = plt.subplots(1, 2, figsize=(12, 5.2), layout="constrained")
 PolyhedronDisplay.from_estimator(model, X[:600], y[:600], ax=left)
-left.set(xlabel=names[0], ylabel=names[1], title="The region learned from 600 runs")
+left.set_title("The region learned from 600 runs")
 
 grid = np.stack(np.meshgrid(*np.linspace(*bounds, 400).T), axis=-1)
 points, (heats, times) = grid.reshape(-1, 2), grid.transpose(2, 0, 1)
@@ -68,8 +70,10 @@ right.plot(*corner, "X", color="C3", markersize=10, label="cheapest by the faces
 right.plot(*recipe, "*", color="C2", markersize=15, label="cheapest within good runs")
 right.plot(*failed, "o", color="C1", label="a failed run and its fix")
 right.annotate("", fix, failed, arrowprops={"arrowstyle": "->", "color": "C1", "lw": 2})
-right.set(xlabel=names[0], ylabel=names[1], title="The region in use")
-right.legend(loc="upper right")
+right.set_title("The region in use")
+for ax, columns in [(left, 4), (right, 2)]:
+    ax.set(xlabel=names[0], ylabel=names[1], ylim=(3, 92))
+    ax.legend(*ax.get_legend_handles_labels(), loc="upper center", ncols=columns)
 
 if len(sys.argv) > 1:
     plt.savefig(sys.argv[1])

@@ -42,6 +42,8 @@ class Columns(NamedTuple):
 
     def table(self, X: Any, what: str) -> Floats:
         """Return the rows of X as a dense array, in the model's order of columns."""
+        if is_frame(X) and len(set(X.columns)) < len(X.columns):
+            raise ValueError(f"{what} names a column twice: {list(X.columns)}.")
         if getattr(X, "shape", None) == (0, self.size):
             return np.empty(X.shape)
         try:

@@ -28,7 +28,7 @@ def minimize(
     """Find the point of least linear cost that a model predicts inside.
 
     The optimum over the faces alone is a corner, where the model is most often wrong.
-    Pass rows known to be good as `within`, and ``min_rows=3`` if some may be
+    Pass rows known to be good as `within`, and ``min_rows=4`` if some may be
     mislabelled.
 
     Parameters
@@ -81,8 +81,8 @@ def minimize(
         raise ValueError("min_rows counts rows of within, which was not given.")
     region = region_of(model, list(within.columns) if is_frame(within) else None)
     columns = region.columns
-    prices = _finite(columns.vector(cost, "cost", 0), "cost")
     rows = None if within is None else columns.table(within, "within")
+    prices = _finite(columns.vector(cost, "cost", 0), "cost")
     demands = _Demands(
         float(margin),
         columns.limits(bounds),

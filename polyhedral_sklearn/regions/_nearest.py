@@ -137,12 +137,15 @@ def _read_fixed(fixed: list[Any], columns: Columns) -> Any:
 
 def _require_names(fixed: list[Any], vectors: list[Any]) -> None:
     """Refuse positions where the frame and the model disagree on what they mean."""
-    for vector in vectors:
-        if is_frame(vector) or hasattr(vector, "keys"):
-            fixed = [*fixed, *(vector.columns if is_frame(vector) else vector.keys())]
-        elif np.ndim(vector):
-            fixed = [*fixed, 0]
-    if not all(isinstance(key, str) for key in fixed):
+    keys = list(fixed)
+    for vector in filter(np.iterable, vectors):
+        if is_frame(vector):
+            keys.extend(vector.columns)
+        else:
+            keys.extend(
+                vector.keys() if hasattr(vector, "keys") else range(len(vector))
+            )
+    if not all(isinstance(key, str) for key in keys):
         raise ValueError(
             "The columns of X are not in the model's order, so positions are "
             "ambiguous. Give fixed, bounds and scale by name."

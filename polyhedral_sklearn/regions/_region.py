@@ -50,6 +50,7 @@ class Region(NamedTuple):
         """Return which rows the model predicts inside."""
         if not len(rows):
             return np.zeros(0, dtype=bool)
+        rows = rows.copy()  # a step may work in place
         X = as_frame(rows, self.columns.names or []) if self.named else rows
         return self.model.predict(X) == self.inside_class
 

@@ -81,6 +81,8 @@ def limit_false_accepts(
     outside = y == classes[1 - inside]
     allowed = _most_accepted(int(outside.sum()), float(rate), float(confidence))
 
+    if parts.steps and hasattr(X, "copy"):
+        X = X.copy()  # a step may work in place
     # Probabilities come second, since they round to ties near 0 and 1.
     if hasattr(model, method := "decision_function"):
         scores = model.decision_function(X) * (1 if inside else -1)
