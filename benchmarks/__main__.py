@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from . import accuracy, cost, kernel, linear, paper, scale, search
+from . import accuracy, cost, kernel, linear, paper, regions, scale, search
 from .data import Source
 from .measure import machine
 
@@ -17,6 +17,7 @@ SECTIONS: dict[str, Callable[[Source], str]] = {
     "search": search.run,
     "paper": lambda source: paper.run(source.quick),
     "cost": cost.run,
+    "regions": regions.run,
 }
 
 

@@ -138,13 +138,13 @@ def _read_fixed(fixed: list[Any], columns: Columns) -> Any:
 def _require_names(fixed: list[Any], vectors: list[Any]) -> None:
     """Refuse positions where the frame and the model disagree on what they mean."""
     keys = list(fixed)
-    for vector in filter(np.iterable, vectors):
+    for vector in vectors:
         if is_frame(vector):
             keys.extend(vector.columns)
-        else:
-            keys.extend(
-                vector.keys() if hasattr(vector, "keys") else range(len(vector))
-            )
+        elif hasattr(vector, "keys"):
+            keys.extend(vector.keys())
+        elif np.ndim(vector):
+            keys.extend(range(len(vector)))
     if not all(isinstance(key, str) for key in keys):
         raise ValueError(
             "The columns of X are not in the model's order, so positions are "
