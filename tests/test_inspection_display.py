@@ -15,10 +15,16 @@ from scipy import sparse
 from sklearn.datasets import load_iris, make_circles
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    OneHotEncoder,
+    StandardScaler,
+)
 
-from polyhedral_sklearn import ProperPolyhedralClassifier
+from polyhedral_sklearn import PolyhedralRuleClassifier, ProperPolyhedralClassifier
 from polyhedral_sklearn.datasets import make_polyhedron
 from polyhedral_sklearn.inspection import PolyhedronDisplay
 
@@ -232,3 +238,26 @@ def test_matplotlib_is_needed_only_to_draw(monkeypatch):
     with pytest.raises(ImportError, match=r"polyhedral-sklearn\[plot\]"):
         inspection.PolyhedronDisplay.from_estimator(model, X, Y)
     monkeypatch.undo()  # before the figures are closed
+
+
+def test_short_rules_behind_a_threshold():
+    rules = PolyhedralRuleClassifier(4, inside="positive")
+    model = FixedThresholdClassifier(rules, threshold=0.9).fit(X, Y)
+    display = show(model)
+    assert_array_equal(display.scores.min(axis=1) > 0, model.predict(X) == 1)
+    assert display.margins is None
+    assert show(FixedThresholdClassifier(fitted(), threshold=0.5)).margins is None
+
+
+def test_numbered_categories_have_no_plane():
+    rows = np.column_stack([X[:, 0] > 0, X[:, 1] > 0]).astype(int)
+    model = fitted(rows, steps=[OneHotEncoder(handle_unknown="ignore")], t=1)
+    assert show(model, rows).grid is None
+
+
+def test_dollar_signs_are_text():
+    table = pd.DataFrame(X, columns=["$_$", "from $^$"])
+    labels = np.array(["$", r"$\x$"])[Y]
+    display = show(fitted(table, labels), table, labels)
+    display.figure_.canvas.draw()  # as formulas, all three would raise
+    assert display.ax_.get_xlabel() == "$_$"

@@ -24,7 +24,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.svm import SVC
 
-from polyhedral_sklearn import ProperPolyhedralClassifier
+from polyhedral_sklearn import PolyhedralRuleClassifier, ProperPolyhedralClassifier
 from polyhedral_sklearn.datasets import make_polyhedron
 from polyhedral_sklearn.inspection import (
     certified_radius,
@@ -324,3 +324,12 @@ def test_bad_arguments():
             to_linear_constraint(model, margin=margin)
     with pytest.raises(ValueError, match="inside_class must"):
         to_linear_constraint(model, inside_class=1 - model[-1].inside_class_)
+
+
+def test_short_rules_as_a_constraint_in_any_units():
+    rows = np.random.default_rng(0).uniform(size=(300, 2))
+    y = rows.sum(axis=1) < 1
+    model = PolyhedralRuleClassifier(2, inside="positive").fit(rows * [1, 1e11], y)
+    region = to_linear_constraint(model, margin=0.5)
+    best = milp([0, -1], constraints=region, bounds=(0, [1, 1e12])).x
+    assert model.decision_function([best]) == pytest.approx(0.5)

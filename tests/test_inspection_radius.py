@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris, make_moons
+from sklearn.impute import SimpleImputer
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -18,7 +20,11 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from polyhedral_sklearn import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
+from polyhedral_sklearn import (
+    ImproperPolyhedralClassifier,
+    PolyhedralRuleClassifier,
+    ProperPolyhedralClassifier,
+)
 from polyhedral_sklearn.datasets import make_polyhedron
 from polyhedral_sklearn.inspection import certified_radius
 
@@ -236,3 +242,19 @@ def test_precomputed_radius_is_that_of_the_named_kernel():
     model = fitted([], X @ X.T, kernel="precomputed", t=1)
     stored = certified_radius(model, X @ X.T, space="feature")
     np.testing.assert_allclose(stored, named, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_column_used_twice_counts_twice(kernel):
+    twice = make_column_transformer(
+        (SimpleImputer(), [0, 1]), ("passthrough", [0, 1]), remainder="drop"
+    )
+    model = fitted([twice], kernel=kernel, t=1)
+    alone = certified_radius(model[-1], X[:, [0, 1, 0, 1]])
+    assert_allclose(certified_radius(model, X), alone / np.sqrt(2), rtol=1e-3)
+
+
+def test_short_rules():
+    model = PolyhedralRuleClassifier(1).fit(X, X[:, 1] > 0.1)
+    cut = -model.intercept_[0] / model.coef_[0, 1]
+    assert_allclose(certified_radius(model, X), np.abs(X[:, 1] - cut), rtol=1e-6)
