@@ -39,7 +39,9 @@ from polyhedral_sklearn.inspection import (
 )
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Found unknown categories", "ignore:Skipping features without"
+    "ignore:All-NaN slice",
+    "ignore:Found unknown categories",
+    "ignore:Skipping features without",
 )
 
 
@@ -142,6 +144,16 @@ STEPS = {
     "NA marker": on(["income"], SimpleImputer(missing_values=pd.NA)),
     "all missing": on(["empty", "income"], SimpleImputer(add_indicator=True)),
     "all missing, kept": on(["empty", "age"], SimpleImputer(keep_empty_features=True)),
+    "all missing, scaled": on(
+        ["empty", "age"],
+        MinMaxScaler(),
+        SimpleImputer(
+            strategy="constant",
+            fill_value=2,
+            keep_empty_features=True,
+            add_indicator=True,
+        ),
+    ),
     "constant": on(WORDS, SimpleImputer(strategy="constant"), one_hot()),
     "not imputed": on(["income"], "passthrough", FunctionTransformer()),
     "other categories": on(["home", "phone", "zone", "rate"], one_hot()),
@@ -264,6 +276,12 @@ def test_a_missing_value_that_an_ordinal_encoder_passes_on():
     assert_exports_agree(model, NEW)
 
 
+def test_a_mean_in_single_precision_is_a_category():
+    table = TABLE[["debt", "rate"]].astype(np.float32)
+    step = on(["rate"], SimpleImputer(), one_hot())
+    assert_exports_agree(with_random_faces([step], table), table)
+
+
 def test_arrays_of_objects():
     step = branches((SimpleImputer(), [0, 2]), (one_hot(), slice(3, 5)))
     assert_exports_agree(with_random_faces([step], TABLE.to_numpy()), NEW.to_numpy())
@@ -339,7 +357,16 @@ def test_a_step_that_is_no_rule_is_named(name, steps):
 
 
 @pytest.mark.parametrize(
-    "name", ["positions", "union", "twice", "scaled first", "all missing", "two fills"]
+    "name",
+    [
+        "positions",
+        "union",
+        "twice",
+        "scaled first",
+        "all missing",
+        "all missing, scaled",
+        "two fills",
+    ],
 )
 def test_constraints_hold_on_full_rows(name):
     table = TABLE.assign(home=1.0, job=2.0, phone=3.0)

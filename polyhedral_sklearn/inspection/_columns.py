@@ -1,5 +1,6 @@
 """Tracing each column that reaches the classifier back to one column of the table."""
 
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -46,6 +47,10 @@ class Column(NamedTuple):
     box: tuple[float, float] | None = None  # centre ± reach, before any scaling
     scalings: int = 0
     travel: float = 0.0  # the sum of the sizes of all shifts, before any scaling
+
+    def usual(self) -> float:
+        """Return the column's value for a zero, or for a cell that has no level."""
+        return self.shift + (self.scale * self.encoding.default if self.encoding else 0)
 
 
 def plain(value: Any) -> Any:
@@ -133,6 +138,8 @@ def _weighted(columns: list[Column], step: Any, name: str) -> list[Column]:
 
 def _scaled(column: Column, factor: float, offset: float) -> Column:
     scale, shift = column.scale * factor, column.shift * factor + offset
+    if math.isnan(shift):  # a scaler that saw only missing values gives nothing else
+        return Column(column.source, encoding=Encoding({}, NAN, frozenset(), False))
     travel = column.travel + (abs(shift / scale) if scale else 0.0)
     return column._replace(
         scale=scale, shift=shift, scalings=column.scalings + 1, travel=travel
@@ -175,9 +182,12 @@ def _located(column: Column, scaler: Any, j: int) -> Column:
 
 
 def _through_imputer(step: Any, columns: list[Column]) -> list[Column]:
+    fills = step.statistics_
+    if getattr(step, "_fit_dtype", None) == np.float32:  # an encoder sees them rounded
+        fills = fills.astype(np.float32)
     filled = [
         _filled(column, plain(step.missing_values), fill)
-        for column, fill in zip(columns, map(plain, step.statistics_), strict=True)
+        for column, fill in zip(columns, map(plain, fills), strict=True)
         if fill is not NAN or step.keep_empty_features
     ]
     return filled + (trace(step.indicator_, columns) if step.add_indicator else [])

@@ -200,7 +200,7 @@ def _shows_plane(parts: Parts, X: Any, view: str) -> bool:
 
 def _encodes_categories(parts: Parts) -> bool:
     try:
-        return any(column.encoder for column in parts.columns())
+        return any(column.encoder for column in parts.columns)
     except ValueError:  # a step of an unknown kind is taken to work on numbers
         return False
 

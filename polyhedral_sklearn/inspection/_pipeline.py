@@ -1,7 +1,9 @@
 """Taking a model apart, and folding its linear steps into the faces."""
 
 from copy import deepcopy
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +15,8 @@ from ._columns import Column, trace, unfoldable
 from ._wrappers import WRAPPERS, Boundary, fold, layers
 
 
-class Parts(NamedTuple):
+@dataclass
+class Parts:
     """The transformers of a model, in order, and the classifier that follows them.
 
     The classifier's faces have been moved to where the outermost wrapper decides.
@@ -43,6 +46,7 @@ class Parts(NamedTuple):
         fitted = (step for step in self.steps if hasattr(step, "n_features_in_"))
         return next(fitted, self.classifier)
 
+    @cached_property
     def columns(self) -> list[Column]:
         """Return the classifier's columns as expressions of the table's."""
         columns = [Column(source) for source in range(self.n_features())]
@@ -52,14 +56,14 @@ class Parts(NamedTuple):
 
     def affine_map(self) -> tuple[Any, Floats]:
         """Return `matrix` and `shift`: a full row x becomes ``matrix @ x + shift``."""
-        columns = self.columns()
+        columns = self.columns
         if encoder := next((c.encoder for c in columns if c.encoder), None):
             raise unfoldable(encoder, "it is not linear in the columns of X")
-        # What is still encoded flags a missing value, and a full row has none.
+        # What is still encoded is constant on rows with no missing value.
         slopes = [0.0 if c.encoding else c.scale for c in columns]
         places = range(len(columns)), [c.source for c in columns]
         matrix = sparse.csr_array((slopes, places), (len(columns), self.n_features()))
-        return matrix, np.array([c.shift for c in columns])
+        return matrix, np.array([c.usual() for c in columns])
 
     def flat_coef(self) -> Floats:
         """Return the faces' normals over the classifier's own columns."""

@@ -84,7 +84,7 @@ def _check_request(classifier: Any, space: str) -> None:
 
 
 def _refuse_numeric_markers(parts: Parts) -> None:
-    for column in parts.columns():
+    for column in parts.columns:
         flagged = (
             column.encoding.known if column.encoding and not column.encoder else ()
         )
@@ -178,7 +178,7 @@ def _scaling_error(
     # One branch may work in less precision than the joined rows show.
     given = {str(kind).lower() for kind in getattr(X, "dtypes", ())}
     eps = max(np.finfo(kind).eps for kind in {dtype} | given & {"float32", "float16"})
-    columns = parts.columns()
+    columns = parts.columns
     share = 4 * max(column.scalings for column in columns) * float(eps)
     shifts = np.array([2 * abs(column.scale) * column.travel for column in columns])
     return share, share * (abs(as_numbers(rows)) @ weights.T + weights @ shifts)

@@ -167,8 +167,10 @@ def _inequality(
     # Turning the face about the data's centre, not the origin, keeps it in place
     # however far from the origin the data is.
     bound = (short - exact) @ extent.centre[order] - intercept / divisor
-    if keep_short or np.isfinite(extent.reach[order]).all():
+    if keep_short and (short == exact).all():
         bound = rounded(bound, allowed)
+    elif keep_short or np.isfinite(extent.reach[order]).all():
+        bound = _rounded(bound, allowed)
     return Inequality(order[short != 0], short[short != 0], bound, divisor)
 
 

@@ -38,7 +38,7 @@ class Faces(NamedTuple):
 
 def expand(parts: Parts) -> Faces:
     """Return a linear model's faces over the raw table."""
-    coef, columns = parts.flat_coef(), _with_one_null(parts.columns())
+    coef, columns = parts.flat_coef(), _with_one_null(parts.columns)
     numbers: dict[Term, int] = {}
     origin, entries = {}, []
     for j, column in enumerate(columns):
@@ -49,7 +49,8 @@ def expand(parts: Parts) -> Faces:
     weights, *places = np.reshape(entries, (-1, 3)).T
     shape = len(columns), len(numbers)
     matrix = sparse.csr_array((weights, np.array(places, np.intp)), shape)
-    intercept = parts.classifier.intercept_ + coef @ [c.shift for c in columns]
+    shifts = [c.usual() if _is_constant(c) else c.shift for c in columns]
+    intercept = parts.classifier.intercept_ + coef @ shifts
     origins = np.fromiter(origin.values(), np.intp)
     return Faces(list(numbers), coef @ matrix, intercept, columns, origins)
 
@@ -79,11 +80,18 @@ def _with_one_null(columns: list[Column]) -> list[Column]:
     return [c if c.source in distinct else renamed(c) for c in columns]
 
 
+def _is_constant(column: Column) -> bool:
+    encoding = column.encoding
+    return encoding is not None and {*encoding.levels.values()} <= {encoding.default}
+
+
 def _terms(column: Column) -> list[tuple[Term, float]]:
     """Return the terms that add up to a column before its scaling, with factors."""
     number = Term(column.source, tuple(column.fills.items()))
     if column.encoding is None:
         return [(number, 1.0)]
+    if _is_constant(column):
+        return []
     default, groups = column.encoding.default, defaultdict(set)
     for value, level in column.encoding.levels.items():
         groups[level].add(value)
