@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from exports import with_faces
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import nnls
@@ -258,3 +259,17 @@ def test_short_rules():
     model = PolyhedralRuleClassifier(1).fit(X, X[:, 1] > 0.1)
     cut = -model.intercept_[0] / model.coef_[0, 1]
     assert_allclose(certified_radius(model, X), np.abs(X[:, 1] - cut), rtol=1e-6)
+
+
+def test_single_precision_in_one_branch_is_allowed_for():
+    def table(values):
+        return pd.DataFrame({"single": np.float32(values), "double": 0.0})
+
+    step = make_column_transformer((StandardScaler(), [0]), remainder="passthrough")
+    step.fit(table([99, 101]))  # near 0, subtracting 100 rounds to steps of 8e-6
+    model = make_pipeline(step, with_faces([[1, 0]], [100 - 1e-6], [1], [0, 1]))
+    rows = table(np.linspace(0, 8e-6, 50))
+    differ = model.predict(rows)[:, None] != model.predict(rows)
+    assert differ.any()
+    nearest = np.where(differ, cdist(rows, rows), np.inf).min(axis=1)
+    assert (certified_radius(model, rows) <= nearest).all()

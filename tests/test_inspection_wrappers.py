@@ -121,6 +121,13 @@ def test_an_even_probability_gives_the_first_class():
     assert by_text(export_text(model), rows) == model.predict(rows).tolist()
 
 
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_the_boundary_is_the_threshold_to_the_last_bit(pos_label):
+    faces = with_faces([[1]], [0], [1], [0, 1])
+    model = fixed(faces, 0.3, pos_label=pos_label, response_method="decision_function")
+    assert to_linear_constraint(model).lb[0] == (0.3 if pos_label else -0.3)
+
+
 def test_the_radius_reaches_the_moved_boundary():
     faces = with_faces([[3, 4]], [0], [1], [0, 1])
     model = fixed(faces, 10, response_method="decision_function")
