@@ -1,13 +1,16 @@
-"""The bounds: their formulas, their coverage in repeated draws, and their refusals."""
+"""The bounds: against exact counts, on a hard distribution, and their refusals."""
 
 from functools import partial
+from math import comb, log
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.stats import binom
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 
 from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
@@ -31,14 +34,24 @@ def clusters(n_rows, n_classes=2, seed=0):
     return y[:, None] + rng.uniform(0, 0.1, size=(n_rows, 1)), y
 
 
-def test_vc_bound_is_where_the_double_sample_bound_meets_delta():
-    X, y = make_polyhedron(3000, 2, n_faces=2, margin=0.15, random_state=1)
-    for params, dimension in ({}, 3), ({"kernel": "poly", "degree": 2}, 6):
-        model = Proper(t=2, gamma=0.02, **params).fit(X, y)
-        epsilon, t = vc_bound(model, 0.01), model.n_faces_
-        growth = (2 * np.e * 3000 / dimension) ** (t * dimension)
-        failure = 2 * growth * 2 ** (-epsilon * 3000 / 2)
-        assert failure == pytest.approx(0.01 / 2 / (t * (t + 1)))
+def least_safe_error(n_models, n_rows, delta):
+    """Return the ε at which some model that errs by ε fits the rows with chance δ."""
+    return -np.expm1((log(delta) - log(n_models)) / n_rows)
+
+
+@pytest.mark.parametrize(("degree", "t"), [(1, 1), (1, 3), (3, 1)])
+def test_vc_bound_against_the_exact_number_of_labellings(degree, t):
+    X, y = make_polyhedron(3000, 2, n_faces=t, margin=0.15, random_state=1)
+    kernel = {"kernel": "poly", "degree": degree} if degree > 1 else {}
+    model = Proper(t, 0.02, max_nodes=None, **kernel).fit(X, y)
+    # Cover's count of the ways in which one face can label twice as many rows.
+    columns = PolynomialFeatures(degree).fit(X).n_output_features_
+    ways = 2 * sum(comb(2 * 3000 - 1, k) for k in range(columns))
+    # Blumer et al.: a bad model fits with chance at most 2 · labellings · 2^(−εm/2).
+    labellings = 2 * ways**model.n_faces_  # either class may be inside
+    for delta in 0.01, 1e-30:
+        least = 2 * (log(2 * labellings) - log(delta)) / log(2) / 3000
+        assert least < vc_bound(model, delta) < 1.5 * least
 
 
 def test_sample_size_is_the_least_at_which_vc_bound_is_met():
@@ -64,20 +77,29 @@ def test_compression_bound_counts_every_visit():
     # A perceptron's coefficients are multiples of one unit: its counts of visits.
     counts = np.abs(model.dual_coef_)
     counts /= np.where(counts > 0, counts, np.inf).min(axis=1, keepdims=True)
-    k = round(counts.sum()) + 1
-    assert k > len(model.support_) + 1
-    epsilon = compression_bound(model, 0.01)
-    log_failure = k * np.log(2 * 4000) - epsilon * (4000 - k)
-    assert log_failure == pytest.approx(np.log(0.01 / 2 / (k * (k + 1))))
+    visits = round(counts.sum())
+    assert visits > 1.1 * len(model.support_)
+    # A model is told by its visits, each a row and a label, and the longest row.
+    n_models = 2 * (2 * 4000) ** visits * 4000
+    for delta in 0.01, 1e-30:
+        least = least_safe_error(n_models, 4000 - visits - 1, delta)
+        bound = compression_bound(model, delta)
+        assert least < bound
+        assert -np.expm1(-bound) < 1.01 * least  # it gives up little but 1 − ε ≤ e^−ε
 
 
-def test_finite_class_bound_counts_the_lattice():
-    model = Proper(1, 0.5, **LATTICE).fit(*clusters(5000))
-    spacing = 0.5 / (2 * np.sqrt(2 * 2.0))
-    points = len(np.unique(np.round(np.linspace(0, 3, 10_000) / spacing)))
-    log_models = (26 / 0.5**2 + 1) * np.log(2 * points)
-    expected = (log_models + np.log(2 * 2 / 0.05)) / 5000
-    assert finite_bound(model) == pytest.approx(expected)
+@pytest.mark.parametrize("high", [3, 300])
+def test_finite_class_bound_against_a_count_of_the_models(high):
+    model = Proper(1, 0.5, **LATTICE).fit(*clusters(50_000))
+    spacing = model._training["runs"][0]["spacing"]
+    steps = model.support_vectors_ / spacing
+    np.testing.assert_allclose(steps, steps.round(), atol=1e-9)
+    points = len(set(np.round(np.linspace(0, high, 100_000) / spacing)))
+    # At γ = 1/2 the paper's LP makes up to 104 steps from its first point.
+    n_models = 2 * sum((2 * points) ** length for length in range(1, 106))
+    for delta in 0.01, 1e-30:
+        least = least_safe_error(n_models, 50_000, delta)
+        assert least < finite_class_bound(model, delta, domain=(0, high)) < 1.03 * least
 
 
 @pytest.mark.parametrize("errors", [0, 1, 17, 99])
@@ -96,20 +118,16 @@ def test_held_out_bound_fails_about_as_often_as_delta_allows():
 
 
 @pytest.mark.parametrize("bound", [vc_bound, compression_bound])
-def test_bound_holds_in_repeated_draws(bound):
-    X, y = make_polyhedron(50_000, 3, n_faces=2, margin=0.05, random_state=0)
-    errors = []
-    for rows in np.split(np.arange(30_000), 15):
-        model = Improper(gamma=0.05, solver="von_neumann").fit(X[rows], y[rows])
-        errors.append(1 - model.score(X[30_000:], y[30_000:]))
-        assert errors[-1] <= bound(model) < 1
-    assert max(errors) > 0
-
-
-def test_finite_class_bound_holds_in_repeated_draws():
-    for seed in range(8):
-        model = Proper(1, 0.5, **LATTICE).fit(*clusters(2000, seed=seed))
-        assert 1 - model.score(*clusters(5000, seed=99)) <= finite_bound(model) < 0.25
+def test_bound_holds_where_unseen_rows_cannot_be_guessed(bound):
+    # The origin is one class. The other is 300 unit vectors, so rare that a third of
+    # them are never seen, and the model errs on those.
+    points, labels = sparse.eye(301, 300, k=-1, format="csr"), np.arange(301) > 0
+    chance = np.where(labels, 1 / 20_000, 1 - 300 / 20_000)
+    drawn = np.random.default_rng(0).choice(301, 20_000, p=chance)
+    model = Proper(1, 0.02, solver="von_neumann").fit(points[drawn], labels[drawn])
+    error = chance @ (model.predict(points) != labels)
+    # A bound that took no account of the model's size would not hold here.
+    assert 20 * least_safe_error(1, 20_000, 0.05) < error < bound(model) < 1
 
 
 @pytest.mark.parametrize("bound", [compression_bound, finite_bound])
