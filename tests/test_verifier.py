@@ -262,6 +262,19 @@ def test_a_formula_that_is_not_definite_proves_nothing(name, params):
     fails("kernel", claim, LINE - 1, [1, 0, 1], "positive semi-definite")
 
 
+def test_a_gap_that_cancels_in_float64():
+    params = {"gamma": 2.0**-80}
+    assert check_against_exact("rbf", params, LINE, LINE, [1, 0, 1], [1, 1, 1])
+
+
+def test_tiny_weights_do_not_hide_a_gap():
+    X, y = [[0], [0], [1]], [0, 1, 1]
+    assert check_against_exact("linear", {}, X, X, y, [1, 1, 1e-200])
+    # Halved in float64, this weight becomes 2**-1073, and the two means the same.
+    X, y = [[0], [0], [2.0**1000], [2.0**-73]], [1, 1, 1, 0]
+    assert check_against_exact("linear", {}, X, X, y, [1, 1, 3 * 2.0**-1074, 1])
+
+
 def test_only_the_rows_of_the_proof_are_read():
     class Rows:
         def __len__(self):
@@ -280,6 +293,8 @@ def test_repeated_sparse_entries_are_summed_and_left_as_they_are():
     claim = one_face([1, 0, 1], kernel="chi2", kernel_params={"gamma": 0.01})
     assert verify(claim, X, [1, 0, 1])
     assert X.data.tolist() == [3, -2, 2]
+    X = sparse.csr_array(([BIG, BIG, 100], [0, 0, 0], [0, 1, 3]), shape=(2, 1))
+    fails("distance", one_face([0, 1], margin=49), X, [0, 1])
 
 
 # Callable and precomputed kernels

@@ -61,7 +61,7 @@ def _linear(P: Any, coef: Any) -> Decimal:
     P = _from_first(P)
     exponent = _exponent(abs(P).max())
     P, rounding = _scaled(P, -exponent), _rounding(P)
-    error = rounding * (np.abs(coef) @ abs(P)) + 2 * len(coef) * TINY
+    error = rounding * (np.abs(coef) @ abs(P)) + 4 * len(coef) * TINY
     length = np.hypot.reduce(np.abs(coef @ P) + error) * (1 + rounding)
     return Decimal(length) * Decimal(2) ** exponent
 

@@ -14,9 +14,6 @@ from .data import exact
 CLAIM = ("t", "margin", "kernel", "kernel_params", "inside_class")
 ARRAYS = ("tree", "offsets", "rows", "weights")
 
-# Any weights make a witness. Without smaller ones, no coefficient is subnormal.
-_LEAST_WEIGHT = 1e-290
-
 
 class Proof(NamedTuple):
     """A certificate whose parts have the right types and sizes."""
@@ -146,7 +143,6 @@ def witnesses(proof: Proof, inside: Any) -> list[Witness]:
             if not weights[side].any():
                 raise ValueError(f"witness {k} lacks an inside or an outside row")
             share = weights[side] / weights[side].max()
-            share[share < _LEAST_WEIGHT] = 0
             coef[side] = sign * share / share.sum()
         result.append(Witness(rows[coef != 0], coef[coef != 0]))
     return result
