@@ -1,6 +1,7 @@
 """Run the benchmarks and print their tables as Markdown."""
 
 import argparse
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,8 +23,9 @@ SECTIONS: dict[str, Callable[[Source], str]] = {
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # the tables have Greek letters
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--data", type=Path, help="NAME.npz files; default: OpenML")
+    parser.add_argument("--data", type=Path, help="a folder of NAME.npz files")
     parser.add_argument("--quick", action="store_true", help="tiny made-up data")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument(

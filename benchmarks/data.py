@@ -5,32 +5,27 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from sklearn.datasets import fetch_openml
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
 from polyhedral_sklearn.datasets import make_polyhedron
 
-OPENML_NAMES = {
-    "ionosphere": "ionosphere",
-    "pima": "diabetes",
-    "heart": "heart-statlog",
-    "breast-cancer-wisconsin": "breast-w",
-    "sonar": "sonar",
-    "banknote": "banknote-authentication",
-    "spambase": "spambase",
-    "phoneme": "phoneme",
-    "magic": "MagicTelescope",
-    "ring": "ringnorm",
-    "satimage": "satimage",
-    "pendigits": "pendigits",
-    "segment": "segment",
-    "letter": "letter",
-    "a9a": "a9a",
-    "mnist5k": "mnist_784",
-}
-ACCURACY_SETS = list(OPENML_NAMES)[:14]
+ACCURACY_SETS = [
+    "ionosphere",
+    "pima",
+    "heart",
+    "breast-cancer-wisconsin",
+    "sonar",
+    "banknote",
+    "spambase",
+    "phoneme",
+    "magic",
+    "ring",
+    "satimage",
+    "pendigits",
+    "segment",
+    "letter",
+]
 _A9A_TRAIN = 32_561
 
 
@@ -55,11 +50,14 @@ class Source:
     def load(self, name: str) -> tuple[Any, Any]:
         if self.quick:
             return make_polyhedron(200, 4, flip_y=0.05, random_state=0)
-        if self.folder is None:
-            X, y = _download(name)
-        else:
-            with np.load(self.folder / f"{name}.npz") as file:
-                X, y = file["X"], file["y"]
+        path = self.folder and self.folder / f"{name}.npz"
+        if not (path and path.is_file()):
+            raise SystemExit(
+                f"This section needs the data set {name!r}. Pass --data FOLDER, where "
+                f"FOLDER holds {name}.npz; docs/benchmarks.md describes the files."
+            )
+        with np.load(path) as file:
+            X, y = file["X"], file["y"]
         return X, np.unique(y, return_inverse=True)[1]
 
     def split(self, name: str, seed: int = 0, two_classes: bool = False) -> Split:
@@ -88,12 +86,3 @@ def hold_out(X: Any, y: Any, seed: int) -> Split:
 
 def planted(m: int, d: int, t: int, gamma: float, seed: int = 0) -> tuple[Any, Any]:
     return make_polyhedron(m, d, n_faces=t, margin=gamma, random_state=seed)
-
-
-def _download(name: str) -> tuple[Any, Any]:
-    X, y = fetch_openml(OPENML_NAMES[name], version=1, return_X_y=True, as_frame=False)
-    X = np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=float)
-    rows = np.flatnonzero(~np.isnan(X).any(axis=1))
-    if name == "mnist5k":
-        rows = rows[:5000]
-    return X[rows], y[rows]
