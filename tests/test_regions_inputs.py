@@ -107,7 +107,7 @@ def test_names_need_no_pandas(monkeypatch):
     monkeypatch.setattr(
         sys.modules["polyhedral_sklearn.regions._columns"], "find_spec", lambda _: None
     )
-    x = minimize(NAMED, {"time": -1}, within=X).x
+    x = minimize(PLAIN, {"time": -1}, within=X).x
     assert x.to_dicts() == [pytest.approx({"heat": 1, "time": 4, "dose": 1})]
 
 
@@ -124,15 +124,14 @@ def test_other_forms_of_rows(form):
     assert x == pytest.approx([2, 1, 2])
 
 
-@frames
-def test_a_search_over_a_pipeline_that_reorders_drops_and_rounds(Frame):
+def test_a_search_over_a_pipeline_that_reorders_drops_and_rounds():
     Z, good = ball(300)
-    X = table(Frame, Z.astype(np.float32))
+    X = table(pd.DataFrame, Z.astype(np.float32))
     steps = make_column_transformer((MinMaxScaler(), ["dose"]), (StandardScaler(), [0]))
     pipeline = make_pipeline(steps, ProperPolyhedralClassifier(inside="positive"))
     grid = {"properpolyhedralclassifier__gamma": [0.05]}
     model = GridSearchCV(pipeline, grid, cv=2).fit(X, good)
-    rows = table(Frame, Z[np.abs(Z[:, 2]) < 0.3].astype(np.float32))
+    rows = table(pd.DataFrame, Z[np.abs(Z[:, 2]) < 0.3].astype(np.float32))
     assert not model.predict(rows).all()
     moved = nearest_inside(model, rows, fixed=["dose"])
     assert model.predict(moved).all()

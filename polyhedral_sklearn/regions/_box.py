@@ -3,6 +3,7 @@
 A box is stated as one vector: its low corner, then its widths.
 """
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -130,19 +131,22 @@ def _most_volume(program: Program, widest: Floats) -> Floats:
     size = np.abs(A).max(axis=1)
     rows = size > 0
     lower = program.lower - program.A @ origin
-    result = optimize.minimize(
-        lambda z: (-np.log(z[d:]).sum(), np.r_[np.zeros(d), -1 / z[d:]]),
-        (start - origin) / unit,
-        jac=True,
-        method="SLSQP",
-        bounds=optimize.Bounds(
-            np.r_[((program.low - origin) / unit)[:d], np.full(d, 0.5 / d)]
-        ),
-        constraints=optimize.LinearConstraint(
-            A[rows] / size[rows, None], lower[rows] / size[rows]
-        ),
-        options={"ftol": _LOG_VOLUME_TOLERANCE, "maxiter": _STEPS_PER_COLUMN * d},
-    )
+    with warnings.catch_warnings():
+        # SciPy 1.15 warns when a step passes a bound by rounding, and then mends it.
+        warnings.filterwarnings("ignore", "Values in x were outside", RuntimeWarning)
+        result = optimize.minimize(
+            lambda z: (-np.log(z[d:]).sum(), np.r_[np.zeros(d), -1 / z[d:]]),
+            (start - origin) / unit,
+            jac=True,
+            method="SLSQP",
+            bounds=optimize.Bounds(
+                np.r_[((program.low - origin) / unit)[:d], np.full(d, 0.5 / d)]
+            ),
+            constraints=optimize.LinearConstraint(
+                A[rows] / size[rows, None], lower[rows] / size[rows]
+            ),
+            options={"ftol": _LOG_VOLUME_TOLERANCE, "maxiter": _STEPS_PER_COLUMN * d},
+        )
     box = origin + unit * result.x
     if not _shortfall(program, box) < _MOST_SHORTFALL:
         raise RuntimeError(f"The solver stopped short of the optimum: {result.message}")
