@@ -57,11 +57,18 @@ def main(command: str = "", *arguments: str) -> "int | str":
     if sys.version_info < (3, 10):  # noqa: UP036
         return "This project needs Python 3.10 or later."
     extra, start = COMMANDS[command]
-    variables = {**os.environ, "PYTHONPATH": str(ROOT)}
+    python = set_up(extra)
+    variables = {
+        **os.environ,
+        "PYTHONPATH": str(ROOT),
+        # pip compiled nothing, so keep what is compiled on use, in the environment.
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": str(python.parents[1] / "bytecode"),
+    }
     if command == "tests":
         os.chdir(ROOT)
         variables.update(TEST_VARIABLES)
-    return subprocess.call([set_up(extra), *start, *arguments], env=variables)
+    return subprocess.call([python, *start, *arguments], env=variables)
 
 
 if __name__ == "__main__":

@@ -151,9 +151,7 @@ def rows_for_callable(X: Any) -> Any:
 
 def _real_table(X: Any) -> Any:
     """Return the cells of X if it is a 2-D table of real numbers, and else None."""
-    if not hasattr(X, "__array__") and not all(
-        isinstance(row, list | tuple) or hasattr(row, "__array__") for row in X
-    ):
+    if not (hasattr(X, "__array__") or all(map(_is_vector, X))):
         return None
     try:
         table = cells(X)
@@ -164,3 +162,7 @@ def _real_table(X: Any) -> Any:
     else:
         real = table.dtype.kind in "biuf"
     return table if real and table.ndim == 2 else None
+
+
+def _is_vector(row: Any) -> bool:
+    return isinstance(row, list | tuple) or len(getattr(row, "shape", ())) == 1
