@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, softmax
 from sklearn.utils import check_random_state
 
 from .._base import FaceClassifier, without_fit
@@ -20,6 +19,7 @@ from .._validation import (
     take_y,
 )
 from ._polyhedron import Limits, Polyhedron, fit_polyhedron
+from ._probability import NEVER, calibrate, probabilities
 from ._rounding import DOUBLE_DIGITS
 
 if TYPE_CHECKING:
@@ -27,15 +27,13 @@ if TYPE_CHECKING:
 
 _COUNT = (lambda value: is_integer(value, 1), "an integer >= 1")
 _SIDES = {"auto": (True, False), "positive": (True,), "negative": (False,)}
-# The score of a class with no weight: below any other's, and its probability is zero.
-_NEVER = -1e30
 
 
 class PolyhedralRuleClassifier(FaceClassifier):
     """A few short inequalities, in the units of X, that a person can read.
 
     One class is predicted where all of the inequalities hold, and the other where any
-    fails. The slack of the tightest one is the log-odds. Columns need no scaling. Time
+    fails. The slack of the tightest one is close to the log-odds. Columns need no scaling. Time
     and memory grow at most in proportion to the rows.
 
     Parameters
@@ -95,6 +93,8 @@ class PolyhedralRuleClassifier(FaceClassifier):
     True
     """
 
+    _calibration: dict[str, float]
+
     def __init__(
         self,
         max_terms: int = 12,
@@ -143,16 +143,19 @@ class PolyhedralRuleClassifier(FaceClassifier):
         classes, labels = take_y(y, X.shape[0])
         check_width(X.shape[1], len(classes), "linear")
         weight = take_weights(sample_weight, self.class_weight, classes, labels)
-        weight = weight / min(weight[weight > 0].mean(), 1)
         polyhedra = draft._fit_polyhedra(X, labels, weight, len(classes))
-        self.__dict__ = vars(draft) | _attributes(classes, polyhedra)
+        vars(draft).update(_attributes(classes, polyhedra))
+        rows = weight > 0
+        decision = draft._per_row(X, draft._decide)[rows]
+        draft._calibration = calibrate(decision, labels[rows], weight[rows])
+        self.__dict__ = vars(draft)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class.
 
         This is the logistic function of `decision_function`, or with three or more
-        classes its softmax.
+        classes its softmax, softened as far as the training labels ask.
 
         Parameters
         ----------
@@ -164,10 +167,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
         probabilities : ndarray of shape (n_samples, n_classes)
             The columns are in the order of `classes_`.
         """
-        decision = self.decision_function(X)
-        if decision.ndim == 1:
-            return expit(np.column_stack([-decision, decision]))
-        return softmax(decision, axis=1)
+        return probabilities(self.decision_function(X), **self._calibration)
 
     def _fit_polyhedra(
         self, X: Matrix, labels: Indices, weight: Floats, n_classes: int
@@ -179,7 +179,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
         if n_classes == 2:
             sides = _SIDES[self.inside]
             return [fit_polyhedron(X, labels == 1, weight, sides, limits, random)]
-        empty = Polyhedron(np.zeros((1, X.shape[1])), np.array([_NEVER]), True)
+        empty = Polyhedron(np.zeros((1, X.shape[1])), np.array([NEVER]), True)
         return [
             fit_polyhedron(X, labels == label, weight, (True,), limits, random)
             if total

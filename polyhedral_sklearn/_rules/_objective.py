@@ -1,29 +1,38 @@
 """The loss of a polyhedron, and its minimum for a given choice of terms.
 
 With scores s_f = w_f · z + b_f, a row's depth is -T log Σ_f exp(-s_f / T), a smooth
-minimum at temperature T. The depth is the log-odds of being inside, and the loss is
+minimum at temperature T. The depth is the log-odds of being inside, except that a share
+`stray` of the labels is taken to ignore the columns, which bounds what one row can
+cost, and that a share `flips` may be the wrong way round. The loss is
 
-    Σ_i weight_i · logistic loss(depth_i) + RIDGE / 2 · Σ_f |w_f|²,
+    -Σ_i weight_i · log P(label_i | depth_i) + ridge · TAIL / 2 · Σ log(1 + w² / TAIL),
 
 subject to the signs that monotonic constraints give to the entries of w.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dposv
 
-from .._core.arrays import Floats, Indices, Mask, Matrix, dense
+from .._core.arrays import EPS, Floats, Indices, Mask, Matrix, dense
 
 INTERCEPT = -1
-RIDGE = 0.3
-TEMPERATURE = 0.5
+# The penalty is a ridge for squared coefficients well under this, and grows slowly
+# beyond, so that clean data can have steep faces: it is a Student prior.
+TAIL = 9.0
 # Keeps the Hessian definite when a face decides no row.
 DAMPING = 1e-3
-# Gains in log-likelihood below this decide nothing: a term costs over 1.
+# A gain in log-likelihood that decides nothing, since a term costs about 1 or more.
 TOLERANCE = 0.02
+# Newton's method needs about five steps; only separable rows use all of these.
 MAX_STEPS = 30
 STEP_LENGTHS = 0.4 ** np.arange(8)
+# Beyond these log-odds a probability is 0 or 1 in double precision.
+CERTAIN = 50.0
 
 
 class Faces(NamedTuple):
@@ -45,8 +54,8 @@ class Faces(NamedTuple):
     def n_terms(self) -> int:
         return len(self.face) - self.n_faces
 
-    def plus(self, face: int, column: int, value: float) -> "Faces":
-        """Return these faces with one more coefficient."""
+    def plus(self, face: ArrayLike, column: ArrayLike, value: ArrayLike) -> "Faces":
+        """Return these faces with more coefficients."""
         return Faces(*map(np.append, self, (face, column, value)))
 
     def pruned(self) -> "Faces":
@@ -58,14 +67,29 @@ class Faces(NamedTuple):
         return Faces(face, self.column[keep], self.value[keep])
 
 
-class Problem(NamedTuple):
+@dataclass(frozen=True)
+class Problem:
     """Standard columns (the rows of `table`), and what is asked of the polyhedron."""
 
     table: Matrix
     inside: Mask
     weight: Floats
     signs: Floats
-    temperature: float = TEMPERATURE
+    temperature: float
+    stray: float
+    ridge: float
+    flips: float = 0.0
+
+    @cached_property
+    def wrong_way(self) -> Floats:
+        """The direction in which each row's depth speaks against its label."""
+        return np.where(self.inside, -1.0, 1.0)
+
+    @cached_property
+    def floor(self) -> Floats:
+        """The chance that each row has its label whatever its depth."""
+        share = np.average(self.inside, weights=self.weight)
+        return self.flips + self.stray * np.where(self.inside, share, 1 - share)
 
     def design(self, faces: Faces) -> Floats:
         """Return what each coefficient multiplies, in each row."""
@@ -73,38 +97,66 @@ class Problem(NamedTuple):
         design[faces.is_term] = dense(self.table[faces.column[faces.is_term]])
         return design
 
+    def signs_of(self, faces: Faces) -> Floats:
+        """Return the sign that each coefficient must have, or 0 if it is free."""
+        return np.append(self.signs, 0)[faces.column]
+
 
 class Fit:
-    """Faces, with their loss and what its derivatives are made of."""
+    """Faces with their loss, and its derivatives once they are asked for."""
 
     def __init__(
         self, problem: Problem, faces: Faces, design: Floats | None = None
     ) -> None:
         self.problem, self.faces = problem, faces
         self.design = problem.design(faces) if design is None else design
-        self.ridge = RIDGE * faces.is_term
+        squares = faces.value**2 * faces.is_term
+        self._ridge = problem.ridge * faces.is_term / (1 + squares / TAIL)
         coef = (faces.face == np.arange(faces.n_faces)[:, None]) * faces.value
         self.depth, self.shares = _soft_minimum(coef @ self.design, problem.temperature)
-        self._odds = np.exp(-np.abs(self.depth))
-        losses = np.log1p(self._odds) + np.maximum(self.depth, 0)
-        losses -= problem.inside * self.depth
-        self.loss = float(problem.weight @ losses + self.ridge @ faces.value**2 / 2)
+        self._against = np.exp(np.minimum(self.depth * problem.wrong_way, CERTAIN))
+        self._chance = (1 - problem.stray - 2 * problem.flips) / (1 + self._against)
+        self._likelihood = self._chance + problem.floor
+        penalty = problem.ridge * TAIL / 2 * np.log1p(squares / TAIL).sum()
+        self.loss = float(penalty - problem.weight @ np.log(self._likelihood))
 
     def moved(self, value: Floats) -> "Fit":
         """Return the fit of the same terms with other values."""
         return Fit(self.problem, self.faces._replace(value=value), self.design)
 
-    def differentiate(self) -> None:
-        """Find the gradient, and the Hessian of Gauss and Newton."""
-        larger = 1 / (1 + self._odds)
-        chance = 0.5 + np.copysign(larger - 0.5, self.depth)
-        self.residual = self.problem.weight * (chance - self.problem.inside)
-        self.curvature = self.problem.weight * self._odds * larger**2
-        self.jacobian = self.shares[self.faces.face]
-        self.jacobian *= self.design
-        self.gradient = self.jacobian @ self.residual + self.ridge * self.faces.value
-        self.hessian = (self.jacobian * self.curvature) @ self.jacobian.T
-        self.hessian += np.diag(self.ridge + DAMPING)
+    @cached_property
+    def _slope(self) -> Floats:
+        return self._chance * self._against / (1 + self._against)
+
+    @cached_property
+    def residual(self) -> Floats:
+        """The loss's derivative by each row's depth."""
+        problem = self.problem
+        return problem.weight * problem.wrong_way * self._slope / self._likelihood
+
+    @cached_property
+    def curvature(self) -> Floats:
+        """The expected second derivative by each row's depth."""
+        return abs(self.residual) * self._slope / (1 + 4 * EPS - self._likelihood)
+
+    @cached_property
+    def jacobian(self) -> Floats:
+        """The derivative of each row's depth by each coefficient."""
+        if len(self.shares) == 1:
+            return self.design
+        jacobian = self.shares[self.faces.face]
+        jacobian *= self.design
+        return jacobian
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return self.jacobian @ self.residual + self._ridge * self.faces.value
+
+    @cached_property
+    def hessian(self) -> Floats:
+        """The Hessian of Gauss and Newton, which is positive definite."""
+        hessian = (self.jacobian * self.curvature) @ self.jacobian.T
+        return hessian + np.diag(self._ridge + DAMPING)
 
 
 def constant(problem: Problem) -> Fit:
@@ -112,39 +164,33 @@ def constant(problem: Problem) -> Fit:
     outside, inside = np.bincount(problem.inside, problem.weight, 2)
     odds = np.log(inside) - np.log(outside)
     faces = Faces(np.array([0]), np.array([INTERCEPT]), np.array([odds]))
-    return minimize(problem, faces)
+    return Fit(problem, faces)
 
 
-def minimize(problem: Problem, faces: Faces, max_steps: int = MAX_STEPS) -> Fit:
-    """Refit the faces. A term that its constraint holds at zero is dropped."""
-    fit = Fit(problem, faces)
-    fit.differentiate()
+def minimize(fit: Fit, max_steps: int = MAX_STEPS) -> Fit:
+    """Refit the faces. A term that is left at zero is dropped."""
     for _ in range(max_steps):
-        better = _step(fit)
-        if better is None:
-            break
-        gain, fit = fit.loss - better.loss, better
+        before, fit = fit, _step(fit)
         if not fit.faces.value[fit.faces.is_term].all():
-            fit = Fit(problem, fit.faces.pruned())
-        fit.differentiate()
-        if gain < TOLERANCE:
+            fit = Fit(fit.problem, fit.faces.pruned())
+        elif before.loss - fit.loss < TOLERANCE:
             break
     return fit
 
 
-def _step(fit: Fit) -> Fit | None:
+def _step(fit: Fit) -> Fit:
     """Take a projected Newton step, unless there is nothing to gain."""
     faces = fit.faces
     direction = -dposv(fit.hessian, fit.gradient)[1]
     if -fit.gradient @ direction < TOLERANCE:
-        return None
-    signs = np.append(fit.problem.signs, 0)[faces.column]
+        return fit
+    signs = fit.problem.signs_of(faces)
     for length in STEP_LENGTHS:
         value = faces.value + length * direction
         trial = fit.moved(np.where(value * signs < 0, 0.0, value))
         if trial.loss < fit.loss:
             return trial
-    return None
+    return fit
 
 
 def _soft_minimum(scores: Floats, temperature: float) -> tuple[Floats, Floats]:
