@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import accuracy, cost, kernel, linear, paper, regions, scale, search
+from . import accuracy, cost, kernel, linear, paper, regions, rules, scale, search
 from .data import Source
 from .measure import machine
 
@@ -19,6 +19,7 @@ SECTIONS: dict[str, Callable[[Source], str]] = {
     "paper": lambda source: paper.run(source.quick),
     "cost": cost.run,
     "regions": regions.run,
+    "rules": rules.run,
 }
 
 

@@ -33,8 +33,8 @@ class PolyhedralRuleClassifier(FaceClassifier):
     """A few short inequalities, in the units of X, that a person can read.
 
     One class is predicted where all of the inequalities hold, and the other where any
-    fails. The slack of the tightest one is close to the log-odds. Columns need no scaling. Time
-    and memory grow at most in proportion to the rows.
+    fails. The slack of the tightest one is close to the log-odds. Columns need no
+    scaling. Time and memory grow at most in proportion to the rows.
 
     Parameters
     ----------
@@ -86,7 +86,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
     >>> from polyhedral_sklearn import PolyhedralRuleClassifier
     >>> X = np.random.default_rng(0).uniform(0, 100, size=(1000, 10))
     >>> y = (X[:, 0] > 30) & (X[:, 1] + X[:, 2] < 120)
-    >>> model = PolyhedralRuleClassifier().fit(X, y)
+    >>> model = PolyhedralRuleClassifier(max_terms=3).fit(X, y)
     >>> sorted(np.flatnonzero(face).tolist() for face in model.coef_)
     [[0], [1, 2]]
     >>> model.score(X, y) > 0.98
@@ -144,11 +144,11 @@ class PolyhedralRuleClassifier(FaceClassifier):
         check_width(X.shape[1], len(classes), "linear")
         weight = take_weights(sample_weight, self.class_weight, classes, labels)
         polyhedra = draft._fit_polyhedra(X, labels, weight, len(classes))
-        vars(draft).update(_attributes(classes, polyhedra))
+        draft.__dict__.update(_attributes(classes, polyhedra))
         rows = weight > 0
         decision = draft._per_row(X, draft._decide)[rows]
         draft._calibration = calibrate(decision, labels[rows], weight[rows])
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         return self
 
     def predict_proba(self, X: Any) -> Floats:

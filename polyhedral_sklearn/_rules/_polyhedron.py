@@ -25,7 +25,7 @@ SURENESS = (0, 8, 8)
 MAX_FLIPS = 0.4  # at 0.5 the labels would say nothing
 # The refit moves in steps to the model that predicts: a plain minimum, a logistic
 # function, and cells clipped only to keep their squares finite.
-REFITS = ({"temperature": 0.25, "stray": 0.01}, {"temperature": 0.1, "stray": 0.003})
+REFITS = ((0.25, 0.01), (0.1, 0.003))  # temperature and stray
 REFIT_REACH = 1e6
 # The refit's ridge is this over the mean squared coefficient. At 1 that is the usual
 # estimate of a normal prior; terms chosen for being large need more.
@@ -145,9 +145,10 @@ def _compact(faces: Faces) -> tuple[Indices, Faces]:
 
 
 def _refit(problem: Problem, faces: Faces) -> Fit:
-    for settings in REFITS:
+    for temperature, stray in REFITS:
         terms = faces.value[faces.is_term]
         ridge = SHRINKAGE / np.mean(terms**2) if len(terms) else 0.0
-        fit = minimize(Fit(replace(problem, ridge=ridge, **settings), faces))
+        problem = replace(problem, temperature=temperature, stray=stray, ridge=ridge)
+        fit = minimize(Fit(problem, faces))
         faces = fit.faces
     return fit

@@ -10,11 +10,11 @@ from ._objective import Fit
 # than others. These reach a neighbouring value even of a one-digit number.
 STRETCHES = np.geomspace(2 / 3, 3 / 2, 201)
 # An intercept gets more digits only if it would otherwise add this share to the loss.
-INTERCEPT_COST = 0.02
+INTERCEPT_COST = 0.01
 DOUBLE_DIGITS = 17
 # Short numbers on columns of integers can put rows exactly on a face, where the order
 # of a sum decides their class. This many roundings are tried for one that does not.
-N_ROUNDINGS = 8
+N_ROUNDINGS = 50
 TIE = 1e-9
 
 
@@ -54,8 +54,9 @@ class Roundings:
 
     def _best(self, digits: int) -> tuple[float, Floats, float]:
         """Return the loss, coefficients and intercept, with `digits` in the last."""
-        intercept = _significant(self._intercept, digits)
-        values = np.column_stack([intercept + self._offset, self._slopes])
+        intercept = _neighbours(self._intercept, digits).ravel()
+        levels = intercept + np.tile(self._offset, 2)
+        values = np.column_stack([levels, np.tile(self._slopes, (2, 1))])
         distinct = np.unique(values, axis=0, return_index=True)[1]
         errors = values[distinct] - self._exact
         costs = ((errors @ self._hessian) * errors).sum(axis=1)
@@ -65,7 +66,16 @@ class Roundings:
         choice = next(clear, ranked[0])
         value = self._fit.faces.value.copy()
         value[self._own] = values[choice]
-        return self._fit.moved(value).loss, self._coef[choice], intercept[choice]
+        coef = self._coef[choice % len(STRETCHES)]
+        return self._fit.moved(value).loss, coef, intercept[choice]
+
+
+def _neighbours(values: Floats, digits: int) -> Floats:
+    """Round scores down and up, in two rows. Mere rounding error becomes zero."""
+    sizes = np.maximum(abs(values), TIE)
+    half = 10.0 ** (np.floor(np.log10(sizes)) + 1 - digits) / 2
+    rounded = _significant(np.array([values - half, values + half]), digits)
+    return np.where(sizes > TIE, rounded, 0.0)
 
 
 def _significant(values: Floats, digits: int) -> Floats:

@@ -8,8 +8,8 @@ from ._objective import Faces, Fit, Problem, constant, minimize
 
 # A face has an intercept and a choice of where to cut, besides its terms.
 FACE_PRICE = 2.0
-# Leaving out a weak term costs more accuracy than taking a useless one.
-DISCOUNT = 0.3
+# A little over Akaike's 1, and over what the prior gains by repeating a column.
+LEAST_PRICE = 1.25
 # Terms beyond the limit, so that a late pair can displace earlier ones.
 OVERSHOOT = 2
 # Terms that may fail to pay before the search stops: some only pay together.
@@ -27,7 +27,7 @@ def price(fit: Fit) -> float:
     Of d useless columns, the k-th best gains about log(d / k) in log-likelihood.
     """
     ranks = np.arange(1, fit.faces.n_terms + 1)
-    terms = (np.log1p(fit.problem.table.shape[0] / ranks) - DISCOUNT).sum()
+    terms = np.maximum(np.log1p(fit.problem.table.shape[0] / ranks), LEAST_PRICE).sum()
     return fit.loss + float(terms) + FACE_PRICE * (fit.faces.n_faces - 1)
 
 
