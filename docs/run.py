@@ -15,10 +15,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 
+WORKERS = ["--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
+
 # For each command, the extra that it needs and the arguments that it gives to Python.
 COMMANDS = {
     "example": ("", [str(ROOT / "docs" / "examples" / "breast_cancer.py")]),
-    "tests": ("dev", ["-m", "pytest", "-q", "--numprocesses=auto", "--maxprocesses=4"]),
+    "tests": ("dev", ["-m", "pytest", "--quiet", *WORKERS]),
     "benchmarks": ("bench", ["-m", "benchmarks"]),
     "dev": ("dev", []),
 }
