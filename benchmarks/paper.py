@@ -12,7 +12,7 @@ from time import perf_counter
 from sklearn.exceptions import ConvergenceWarning
 
 from polyhedral_sklearn import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
-from polyhedral_sklearn._paper import RULES
+from polyhedral_sklearn._fit.paper import RULES
 from polyhedral_sklearn.datasets import make_polyhedron
 
 N_FEATURES = 5

@@ -8,18 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._core.arrays import Floats, Indices, take
-from ._definite import require_symmetric
-from ._fitting import fit_state
-from ._kernel import Kernel
-from ._progress import CallbackSupport, Monitor, with_callbacks
-from ._scoring import Scorer, polyhedra
+from ._fit.progress import CallbackSupport, Monitor, with_callbacks
+from ._fit.rows import Data
+from ._fit.steps import fit_state
+from ._predictor import polyhedra, scores_in_chunks
+from ._spaces import kind_of
 from ._storage import stamp, upgrade
 from ._validation import (
     as_numbers,
+    as_objects,
     check_parameters,
+    check_width,
     holds_objects,
     take_weights,
     take_X,
@@ -42,7 +44,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
     face_class_: NDArray[Any]
     coef_: Floats
     n_features_in_: int
-    _kernel: Kernel
+    _kernel: dict[str, Any]
     _objects: bool
 
     def face_scores(self, X: Any) -> Floats:
@@ -119,7 +121,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
         """
         X = self._take_rows(X)
         winners, unsure = np.empty(X.shape[0], np.intp), []
-        for span, scores, doubt in Scorer.of(vars(self)).scores(X, rough=True):
+        for span, scores, doubt in scores_in_chunks(vars(self), X, rough=True):
             decision = self._decide(scores)
             winners[span] = _winner(decision)
             if doubt:
@@ -132,15 +134,19 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
 
     def _take_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        name = self._kernel["name"]
-        if name == "precomputed":
+        kind = kind_of(self._kernel["name"])
+        if kind.form == "objects":
+            if hasattr(X, "columns"):
+                validate_data(self, X, reset=False, skip_check_array=True)
+            return as_objects(X, like=vars(self)["support_vectors_"])
+        if kind.form == "gram":
             _refuse_sparse_gram(X)
             self._check_gram_shape(as_numbers(X, self).shape)
         # A linear score is not finite if its row is not, which spares a pass over X.
-        eager = name != "precomputed" and (
-            name != "linear" or not self.coef_.any(axis=0).all()
+        eager = kind.form != "gram" and not (
+            kind.has_coef and self.coef_.any(axis=0).all()
         )
-        return take_X(self, X, objects=self._objects, reset=False, check_finite=eager)
+        return take_X(self, X, objects=False, reset=False, check_finite=eager)
 
     def _check_gram_shape(self, shape: tuple[int, int]) -> None:
         size = self.n_features_in_
@@ -155,7 +161,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
     def _per_row(self, X: Any, reduce: Callable[[Floats], Any]) -> NDArray[Any]:
         """Apply `reduce` to the scores of each chunk, and join the results."""
         result = None
-        for span, scores, _ in Scorer.of(vars(self)).scores(X):
+        for span, scores, _ in scores_in_chunks(vars(self), X):
             part = reduce(scores)
             if result is None:
                 result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
@@ -220,39 +226,36 @@ class PolyhedralClassifier(CallbackSupport, FaceClassifier):
         self : object
             The fitted estimator.
         """
-        params = self.get_params(deep=False)
-        check_parameters(params, self._proper)
+        params = check_parameters(self.get_params(deep=False), self._proper)
         draft = copy(self)
         draft.__dict__ = unfitted = without_fit(vars(self))
-        X, form = draft._take_training_rows(X)
-        classes, labels = take_y(y, X.shape[0])
-        weight = take_weights(sample_weight, self.class_weight, classes, labels)
-        if form == "gram":
-            require_symmetric(X, "The precomputed kernel")
-
-        monitor = Monitor(self, classes, {"X": X, "y": y})
-        state = fit_state(
-            params, self._proper, X, form, classes, labels, weight, monitor
+        data = draft._take_training_data(X, y, sample_weight)
+        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+        monitor = Monitor(
+            self, data.classes, {"X": data.X, "y": y, "metadata": metadata}
         )
+        state = fit_state(params, self._proper, data, monitor)
         self.__dict__ = unfitted | without_fit(vars(self)) | state
         monitor.close()
         return self
 
-    def _take_training_rows(self, X: Any) -> tuple[Any, str]:
-        objects = callable(self.kernel) and holds_objects(X)
-        X = take_X(self, X, objects=objects, reset=True)
-        if not self._is_precomputed():
-            return X, "objects" if objects else "numbers"
-        if X.shape[0] != X.shape[1]:
-            raise ValueError(
-                "A precomputed kernel must be a square matrix of shape (n_train, "
-                f"n_train) in fit. Got shape {X.shape}."
-            )
-        _refuse_sparse_gram(X)
-        return X, "gram"
-
-    def _is_precomputed(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+    def _take_training_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+        form = kind_of(self.kernel).form
+        if form == "objects" and not holds_objects(X, finite=True):
+            form = "numbers"
+        rows = take_X(self, X, objects=form == "objects", reset=True)
+        if form == "gram":
+            if rows.shape[0] != rows.shape[1]:
+                raise ValueError(
+                    "A precomputed kernel must be a square matrix of shape (n_train, "
+                    f"n_train) in fit. Got shape {rows.shape}."
+                )
+            _refuse_sparse_gram(rows)
+        classes, labels = take_y(y, rows.shape[0])
+        weight = take_weights(sample_weight, self.class_weight, classes, labels)
+        if form == "numbers":
+            check_width(rows.shape[1], len(classes), self.kernel)
+        return Data(X, rows, form, classes, labels, weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -260,11 +263,10 @@ class PolyhedralClassifier(CallbackSupport, FaceClassifier):
         tags.classifier_tags.poor_score = (
             isinstance(self.solver, str) and self.solver == "discretized"
         )
-        tags.input_tags.pairwise = self._is_precomputed()
-        tags.input_tags.sparse = not self._is_precomputed()
-        tags.input_tags.positive_only = (
-            isinstance(self.kernel, str) and "chi2" in self.kernel
-        )
+        kind = kind_of(self.kernel)
+        tags.input_tags.pairwise = kind.form == "gram"
+        tags.input_tags.sparse = kind.form != "gram"
+        tags.input_tags.positive_only = kind.positive_only
         return tags
 
 

@@ -20,9 +20,11 @@ _SHARED = """kernel : str or callable, default="linear"
         A name that :func:`~sklearn.metrics.pairwise.pairwise_kernels` takes,
         ``"precomputed"``, or a callable ``k(A, B)`` that returns a matrix of shape
         ``(len(A), len(B))``.
-    kernel_gamma : {"scale", "auto"} or float, default="scale"
+    kernel_gamma : {"scale", "median", "auto"} or float, default="scale"
         The kernel's own coefficient, which :class:`~sklearn.svm.SVC` calls `gamma`.
-        ``"scale"`` is ``1 / (n_features * X.var())``, weighted; ``"auto"`` is
+        ``"scale"`` is ``1 / (n_features * X.var())``, weighted, which suits the RBF
+        kernel. ``"median"`` is one over the weighted median of the kernel's own
+        distance between rows, and suits every kernel. ``"auto"`` is
         ``1 / n_features``.
     degree : int, default=3
         The degree of the polynomial kernel.
@@ -33,17 +35,22 @@ _SHARED = """kernel : str or callable, default="linear"
         ``degree`` and ``coef0`` override the three parameters above.
     inside : {"auto", "positive", "negative"}, default="auto"
         The class inside the polyhedron: ``"positive"`` is ``classes_[1]`` and
-        ``"negative"`` is ``classes_[0]``. ``"auto"`` keeps positive if that is
-        consistent, and otherwise the better of the two. Ignored with three or more
-        classes, where each class is inside its own polyhedron.
+        ``"negative"`` is ``classes_[0]``. ``"auto"`` keeps a side that ends
+        consistent, and otherwise the better on held-out rows. Ignored with three or
+        more classes, where each class is inside its own polyhedron.
     solver : {"auto", "von_neumann", "perceptron", "discretized"}, default="auto"
         ``"auto"`` is fast on large, noisy data. The others run the paper's search tree
         with that step rule, and suit a few hundred clean rows.
     max_nodes : "auto", int or None, default="auto"
         The budget of each search tree, in face problems solved. ``None`` never gives
-        up. Under the default solver ``"auto"`` is 100 to 1,000, less in more
-        dimensions, and the improper learner needs no budget. Under the paper's solvers
-        it is 200 to 8,000, by the number of rows, for both learners.
+        up. Under the default solver ``"auto"`` is at most 1,000, and less with more
+        dimensions or classes; with it, a model without training errors is passed over
+        if held-out rows speak clearly against it. With ``None`` or an integer it never
+        is. Under the paper's solvers ``"auto"`` is 200 to 8,000, by the number of rows.
+    max_support : int, default=None
+        The most rows that the faces of all classes may be combinations of. It bounds
+        ``len(support_)``, and so the model's size and the cost of a prediction, and
+        makes the time of a kernel fit linear in the number of rows.
     class_weight : dict or "balanced", default=None
         Weights of the classes, which multiply `sample_weight`.
     cache_size : float, default=200
@@ -63,8 +70,9 @@ _SHARED = """kernel : str or callable, default="linear"
     status_ : str or ndarray of shape (n_classes,)
         ``"consistent"``: no training error. ``"refuted"``: it is proved that no
         polyhedron {claim} has that class inside with margin `gamma`.
-        ``"undecided"``: a budget ran out, the kernel is not positive semi-definite, or
-        its values are too imprecise for this `gamma`.
+        ``"undecided"``: a budget ran out, held-out rows spoke against the consistent
+        model, the kernel is not positive semi-definite, or its values are too imprecise
+        for this `gamma`.
     n_faces_ : int or ndarray of shape (n_classes,)
         The number of faces.
     margin_ : float or ndarray of shape (n_classes,)
@@ -77,8 +85,8 @@ _SHARED = """kernel : str or callable, default="linear"
     inside_class_ : label
         The label inside. Two classes only.
     radius_ : float
-        The radius of a ball around the data: ``gamma * radius_`` is the margin in the
-        kernel's own units.
+        The radius of a ball around the data, wild rows apart: ``gamma * radius_`` is
+        the margin in the kernel's own units.
     support_ : ndarray of shape (n_support,)
         The positions in X of the rows that the faces are combinations of.
     support_vectors_ : {ndarray, sparse matrix} of shape (n_support, n_features)
@@ -121,9 +129,9 @@ class ProperPolyhedralClassifier(PolyhedralClassifier):
     as rows times support rows. Deciding whether `t` faces suffice is NP-hard, so that
     part of the fit has a budget, `max_nodes`.
 
-    If some polyhedron of `t` faces separates the classes with margin `gamma`, the fit
-    has no training error unless the budget runs out. Otherwise it is a soft-margin
-    polyhedron.
+    On noisy data the fit is a soft-margin polyhedron, chosen on held-out rows. On clean
+    data it has no training error. With ``max_nodes=None`` that is a promise, whenever
+    some polyhedron of `t` faces separates the classes with margin `gamma`.
 
     Parameters
     ----------
@@ -157,13 +165,14 @@ class ProperPolyhedralClassifier(PolyhedralClassifier):
         gamma: float = 0.1,
         *,
         kernel: str | Callable[..., Any] = "linear",
-        kernel_gamma: float | Literal["scale", "auto"] = "scale",
+        kernel_gamma: float | Literal["scale", "median", "auto"] = "scale",
         degree: int = 3,
         coef0: float = 1.0,
         kernel_params: Mapping[str, Any] | None = None,
         inside: Inside = "auto",
         solver: Solver = "auto",
         max_nodes: int | Literal["auto"] | None = "auto",
+        max_support: int | None = None,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         cache_size: float = 200,
         n_jobs: int | None = None,
@@ -180,6 +189,7 @@ class ProperPolyhedralClassifier(PolyhedralClassifier):
         self.inside = inside
         self.solver = solver
         self.max_nodes = max_nodes
+        self.max_support = max_support
         self.class_weight = class_weight
         self.cache_size = cache_size
         self.n_jobs = n_jobs
@@ -194,18 +204,22 @@ class ImproperPolyhedralClassifier(PolyhedralClassifier):
     The fit takes polynomial time. With the linear kernel it is linear in the number of
     rows for each face; with others it grows as rows times support rows.
 
-    If any polyhedron separates the classes with margin `gamma`, the fit has no training
-    error. Otherwise it is a soft-margin polyhedron, whose faces are added for as long
-    as they help on held-out rows.
+    On noisy data the fit is a soft-margin polyhedron, whose faces are added for as long
+    as they help on held-out rows. On clean data it has no training error. With
+    ``max_faces=None`` that is a promise, whenever any polyhedron separates the classes
+    with margin `gamma`.
 
     Parameters
     ----------
     t : int, default=None
-        The number of faces to start from; ``None`` is one. It may end with more, and
-        drops those that do nothing. The paper's solvers ignore it.
+        The number of faces that the search starts from. One face is always a candidate,
+        so ``None`` and 1 go on from there to four. The fit may end with more, and drops
+        those that do nothing. The paper's solvers ignore it.
     {gamma}
-    max_faces : int, default=None
-        A cap on the number of faces. With it, separable data may end ``"undecided"``.
+    max_faces : "auto", int or None, default="auto"
+        ``"auto"`` adds faces to remove training errors unless held-out rows speak
+        clearly against that. ``None`` always adds them, and an integer does so up to
+        that many faces in all.
     {shared}
 
     See Also
@@ -230,15 +244,16 @@ class ImproperPolyhedralClassifier(PolyhedralClassifier):
         t: int | None = None,
         gamma: float = 0.1,
         *,
-        max_faces: int | None = None,
+        max_faces: int | Literal["auto"] | None = "auto",
         kernel: str | Callable[..., Any] = "linear",
-        kernel_gamma: float | Literal["scale", "auto"] = "scale",
+        kernel_gamma: float | Literal["scale", "median", "auto"] = "scale",
         degree: int = 3,
         coef0: float = 1.0,
         kernel_params: Mapping[str, Any] | None = None,
         inside: Inside = "auto",
         solver: Solver = "auto",
         max_nodes: int | Literal["auto"] | None = "auto",
+        max_support: int | None = None,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         cache_size: float = 200,
         n_jobs: int | None = None,
@@ -256,6 +271,7 @@ class ImproperPolyhedralClassifier(PolyhedralClassifier):
         self.inside = inside
         self.solver = solver
         self.max_nodes = max_nodes
+        self.max_support = max_support
         self.class_weight = class_weight
         self.cache_size = cache_size
         self.n_jobs = n_jobs

@@ -7,13 +7,19 @@ from scipy import sparse
 
 State = dict[str, Any]
 
-FORMAT = 1
+FORMAT = 2
 _KEY = "_format"
 _ROWS = "support_vectors_"
 _CSR = ("data", "indices", "indptr")
 
+
+def _add_max_support(state: State) -> State:
+    """A stored `max_faces` is None or an integer, and so keeps its exact promise."""
+    return state | {"max_support": None}
+
+
 # MIGRATIONS[n] turns a state of format n into one of format n + 1.
-MIGRATIONS: dict[int, Callable[[State], State]] = {}
+MIGRATIONS: dict[int, Callable[[State], State]] = {1: _add_max_support}
 
 
 def stamp(state: State) -> State:

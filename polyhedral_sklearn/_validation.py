@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from ._core.arrays import Floats, Indices, Matrix
+from ._spaces import KINDS, kind_of
+from ._verifier.data import rows_for_callable
 
 MIN_GAMMA = 1e-6
 SOLVERS = ("auto", "von_neumann", "perceptron", "discretized")
@@ -20,7 +21,7 @@ MAX_CLASSES = 10_000
 MAX_FEATURES = 2**28
 MAX_COEFFICIENTS = 2**30  # coef_ is dense, whatever X is
 _SIDES = ("auto", "positive", "negative")
-_KERNELS = (*sorted(kernel_metrics()), "precomputed")
+_KERNELS = tuple(KINDS)
 
 
 def is_integer(value: Any, low: float) -> bool:
@@ -52,14 +53,18 @@ _RULES: dict[str, Rule] = {
         f"a number from {MIN_GAMMA} to 1. It is the margin, as a share of the data's "
         "radius; the kernel's width (gamma in SVC) is kernel_gamma",
     ),
-    "max_faces": (lambda v: v is None or is_integer(v, 1), "None or an integer >= 1"),
+    "max_faces": (
+        lambda v: v is None or _one_of(v, "auto") or is_integer(v, 1),
+        "'auto', None or an integer >= 1",
+    ),
+    "max_support": (lambda v: v is None or is_integer(v, 1), "None or an integer >= 1"),
     "kernel": (
         lambda v: (callable(v) and not isinstance(v, type)) or _one_of(v, *_KERNELS),
         f"a callable k(A, B) or one of {_KERNELS}",
     ),
     "kernel_gamma": (
-        lambda v: _one_of(v, "scale", "auto") or (_number(v, 0) and v > 0),
-        "'scale', 'auto' or a positive number",
+        lambda v: _one_of(v, "scale", "median", "auto") or (_number(v, 0) and v > 0),
+        "'scale', 'median', 'auto' or a positive number",
     ),
     "degree": (lambda v: is_integer(v, 1), "an integer >= 1"),
     "coef0": (_number, "a finite number"),
@@ -96,8 +101,8 @@ _RULES: dict[str, Rule] = {
 
 def check_parameters(
     params: Mapping[str, Any], proper: bool, more: Mapping[str, Rule] | None = None
-) -> None:
-    """Raise a ValueError that names the first bad parameter.
+) -> dict[str, Any]:
+    """Return the parameters, NumPy's scalars as Python's, or name the first bad one.
 
     `more` has the rules for parameters that only one estimator takes.
     """
@@ -111,12 +116,21 @@ def check_parameters(
                 f"The {name!r} parameter must be {wanted}. Got {params[name]!r}."
             )
     most = params.get("max_faces")
-    if None not in (t, most) and t > most:
+    if t is not None and is_integer(most, 1) and t > most:
         raise ValueError(f"t={t} faces to start from is more than max_faces={most}.")
+    if params.get("max_support") is not None and params["solver"] != "auto":
+        raise ValueError("max_support needs solver='auto'; the paper's have no cap.")
+    if isinstance(params.get("kernel"), str):
+        _check_kernel_params(params["kernel"], params["kernel_params"] or {})
+    return {k: v.item() if isinstance(v, np.generic) else v for k, v in params.items()}
 
 
-def check_kernel_params(params: Mapping[str, Any]) -> None:
+def _check_kernel_params(kernel: str, params: Mapping[str, Any]) -> None:
     """Hold a named kernel's `kernel_params` to the rules of what they override."""
+    if unknown := sorted(set(params) - set(kind_of(kernel).parameters)):
+        raise ValueError(
+            f"kernel_params has {unknown}, which {kernel!r} does not take."
+        )
     for name, value in params.items():
         accepts, wanted = _RULES["kernel_gamma" if name == "gamma" else name]
         if not accepts(value):
@@ -125,39 +139,39 @@ def check_kernel_params(params: Mapping[str, Any]) -> None:
             )
 
 
-def holds_objects(X: Any) -> bool:
-    """Return whether the rows of X are something other than vectors of numbers."""
-    if sparse.issparse(X):
-        return False
-    if isinstance(X, Sequence) and any(isinstance(row, (str, bytes)) for row in X):
-        return True
-    if isinstance(X, Sequence) and not all(
-        isinstance(row, (list, tuple)) or hasattr(row, "__array__") for row in X
-    ):
-        return True
-    try:
-        table = np.asarray(X)
-        if table.dtype.kind == "O" and table.ndim == 2:
-            if any(isinstance(cell, (str, bytes)) for cell in table.flat):
-                return True
-            return not hasattr(X, "columns") and table.astype(np.float64).ndim != 2
-    except (TypeError, ValueError):
-        return True
-    return table.ndim != 2 or table.dtype.kind in "US"
+def as_objects(X: Any, like: Any = None) -> Any:
+    """Return X as a callable kernel receives it, with nothing lost.
+
+    New rows take the form of the training rows, `like`, where that loses nothing.
+    """
+    if not sparse.issparse(X):
+        if isinstance(X, (str, bytes, dict, set)) or not hasattr(X, "__len__"):
+            raise ValueError(f"X must be a sequence of rows, got {type(X).__name__}.")
+        if not len(X):
+            raise ValueError("X has no rows.")
+    if np.ma.is_masked(X) or (isinstance(X, np.ndarray) and X.dtype == np.float32):
+        return X  # floats are widened piece by piece
+    if like is None or like.dtype == np.float64:
+        return rows_for_callable(X)
+    if like.ndim == 1 and isinstance(X, Sequence) and like.dtype == object:
+        return np.fromiter(X, dtype=object, count=len(X))
+    rows = rows_for_callable(X)
+    if rows.dtype != np.float64:
+        return rows
+    with np.errstate(invalid="ignore"):
+        same = rows.astype(like.dtype)
+    return rows if (same != rows).sum() else same
 
 
-def as_objects(X: Any) -> Any:
-    """Return the rows as an array that indexes by position, leaving each as it is."""
-    if isinstance(X, (str, bytes, dict, set)) or not hasattr(X, "__len__"):
-        raise ValueError(f"X must be a sequence of rows, got {type(X).__name__}.")
-    if not len(X):
-        raise ValueError("X has no rows.")
-    if hasattr(X, "__array__"):
-        rows = np.asarray(X)
-        if rows.dtype.kind == "f":
-            assert_all_finite(rows, input_name="X")
-        return rows.astype(object) if rows.dtype.kind in "US" else rows
-    return np.fromiter(X, dtype=object, count=len(X))
+def holds_objects(X: Any, finite: bool = False) -> bool:
+    """Return whether the rows of X are anything but vectors of (`finite`) floats."""
+    rows = as_objects(X)
+    if rows.ndim != 2 or rows.dtype not in ("f4", "f8") or np.ma.is_masked(rows):
+        return True
+    values = rows.data if sparse.issparse(rows) else rows
+    return (
+        finite and not np.isfinite([values.min(initial=0), values.max(initial=0)]).all()
+    )
 
 
 def as_numbers(X: Any, estimator: Any = None, check_finite: bool = True) -> Matrix:
@@ -189,7 +203,7 @@ def take_X(
     """Clean X, and record or check its feature names and number of features."""
     rows = as_objects(X) if objects else as_numbers(X, estimator, check_finite=False)
     named = hasattr(X, "columns")
-    if named or not objects:
+    if named or rows.ndim == 2:
         validate_data(
             estimator, X if named else rows, reset=reset, skip_check_array=True
         )
@@ -212,7 +226,7 @@ def check_width(n_features: int, n_classes: int, kernel: Any) -> None:
             "empty columns, or hash to fewer."
         )
     size = n_features * (n_classes if n_classes > 2 else 1)
-    if kernel == "linear" and size > MAX_COEFFICIENTS:
+    if kind_of(kernel).has_coef and size > MAX_COEFFICIENTS:
         raise ValueError(
             f"coef_ would need at least {size:,} entries for {n_classes:,} classes; "
             f"the limit is {MAX_COEFFICIENTS:,}. Use fewer columns."

@@ -11,14 +11,14 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.metrics.pairwise import kernel_metrics
 
 from ._core.arrays import Floats
-from ._entries import TrainingKernel
-from ._kernel import Kernel, resolve, scale_error
-from ._pairing import pairing
-from ._validation import as_numbers, as_objects, check_parameters, holds_objects
+from ._spaces import Kernel, kind_of, scale_error
+from ._spaces.width import resolve, width_rule
+from ._validation import as_numbers, as_objects, check_parameters
 
 __all__ = ["LiftedKernel", "SphereKernel"]
 
@@ -58,8 +58,16 @@ class _Spherical(BaseEstimator):
         if not callable(self.base) and A.shape[1] != B.shape[1]:
             raise ValueError(f"A has {A.shape[1]} features, but B has {B.shape[1]}.")
         kernel = self._base_kernel(A)
-        values = pairing(kernel, A, B).block(slice(None), slice(None))
-        left, right = (TrainingKernel(kernel, rows).diagonal() for rows in (A, B))
+        if sparse.issparse(B) and not callable(self.base):
+            A = sparse.csr_matrix(A)
+        kernel.centred = False
+        kernel.adapt(A, np.arange(A.shape[0]))
+        A, B = kernel.prepare(A), kernel.prepare(B)
+        values, left, right = (
+            kernel.values(A, B),
+            kernel.diagonal(A),
+            kernel.diagonal(B),
+        )
         if min(left.min(), right.min()) < 0:
             raise ValueError(
                 "The base kernel is not positive semi-definite: a K(x, x) is negative."
@@ -93,20 +101,20 @@ class _Spherical(BaseEstimator):
             )
 
     def _rows(self, X: Any) -> Any:
-        if callable(self.base) and holds_objects(X):
+        if callable(self.base):
             return as_objects(X)
         return as_numbers(X).astype(np.float64, copy=False)
 
     def _base_kernel(self, rows: Any) -> Kernel:
         given = dict(self.base_params or {})
         if callable(self.base):
-            return {"name": self.base, "params": given}
-        if given.get("gamma") == "scale":
-            # Each block of rows would get another width, and so another kernel.
-            raise ValueError("gamma='scale' in base_params needs the training rows.")
+            return kind_of(self.base)(self.base, given)
         params = {"kernel": self.base, "kernel_params": given, "t": 1}
         params["kernel_gamma"] = given.get("gamma", "auto")
         params |= {"degree": given.get("degree", 3), "coef0": given.get("coef0", 1.0)}
+        if (rule := width_rule(params)) in ("scale", "median"):
+            # Each block of rows would get another width, and so another kernel.
+            raise ValueError(f"gamma={rule!r} in base_params needs the training rows.")
         try:
             check_parameters(params, proper=True)
             return resolve(params, rows, np.arange(1), np.ones(1))

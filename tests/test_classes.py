@@ -11,7 +11,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
-from polyhedral_sklearn._core import face
+from polyhedral_sklearn._core import gram
 from polyhedral_sklearn.datasets import make_polyhedron
 
 NEW = noisy_problem(40, seed=9)[0]
@@ -161,7 +161,7 @@ def test_max_faces_caps_the_improper_learner():
     ],
 )
 def test_cache_size_does_not_change_the_model(kernel, m, most_tiled, monkeypatch):
-    monkeypatch.setattr(face, "_MOST_TILED", most_tiled)
+    monkeypatch.setattr(gram, "TILED_ROWS", most_tiled)
     X, y = noisy_problem(m)
     small, large = (
         Proper(1, 0.3, kernel=kernel, cache_size=s).fit(X, y) for s in (1.1, 200)

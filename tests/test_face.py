@@ -9,8 +9,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
-from polyhedral_sklearn._core import face
-from polyhedral_sklearn._core.newton import Point, line_search
+from polyhedral_sklearn._core import gram
+from polyhedral_sklearn._core.face.newton import Point, line_search
 from polyhedral_sklearn.datasets import make_polyhedron
 
 
@@ -62,7 +62,7 @@ def test_rbf_face_is_a_hard_margin_svm_with_a_loaded_diagonal(m, gamma):
 @pytest.mark.parametrize("method", ["newton", "blocks", "wide"])
 def test_large_face_closes_the_duality_gap(method, monkeypatch):
     if method == "blocks":
-        monkeypatch.setattr(face, "_MOST_TILED", 100)
+        monkeypatch.setattr(gram, "TILED_ROWS", 100)
     X, y = noisy_problem(2600, 6)
     model, K = Proper(1, 0.3, kernel="rbf", kernel_gamma=0.2), rbf_kernel(X, gamma=0.2)
     if method == "wide":

@@ -112,6 +112,7 @@ def test_rbf_far_from_the_origin(dtype, shift):
     assert np.ptp(check(model, (NEW + shift).astype(dtype))) > 0.1
 
 
+@pytest.mark.filterwarnings("ignore:The columns of X")
 def test_rbf_with_clusters_far_apart():
     def spread(rows):
         return np.column_stack([rows[:, 0] + 1e6 * (rows[:, 2] > 0), rows[:, 1:]])

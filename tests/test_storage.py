@@ -28,17 +28,18 @@ def test_every_format_has_stored_models():
 @pytest.mark.parametrize("path", STORED, ids=lambda p: f"{p.parent.name}-{p.stem}")
 def test_stored_model_loads_whole(path):
     model = pickle.loads(path.read_bytes())
-    expected = json.loads(path.with_suffix(".json").read_text())
+    expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
     X, y = expected["X"], expected["y"]
     np.testing.assert_allclose(
         model.decision_function(X), expected["scores"], atol=1e-9
     )
     assert model.predict(X).tolist() == expected["labels"]
-    assert np.ravel(model.status_).tolist() == expected["status"]
-    proofs = model.certificate_ if len(model.classes_) > 2 else [model.certificate_]
-    assert [verify(p, X, y) for p in proofs] == [
-        s == "refuted" for s in expected["status"]
-    ]
+    assert np.ravel(getattr(model, "status_", [])).tolist() == expected["status"]
+    if expected["status"]:
+        proofs = model.certificate_ if len(model.classes_) > 2 else [model.certificate_]
+        assert [verify(p, X, y) for p in proofs] == [
+            s == "refuted" for s in expected["status"]
+        ]
     # A new attribute or parameter needs a migration that supplies it.
     assert vars(model).keys() == vars(clone(model).fit(X, y)).keys()
 
@@ -60,6 +61,16 @@ def test_unknown_format_is_refused(cls, number, message, monkeypatch):
         stored = pickle.dumps(model)
     with pytest.raises(ValueError, match=message):
         pickle.loads(stored)
+
+
+def test_format_1_keeps_the_exact_promise_of_max_faces():
+    old = pickle.loads((FOLDER / "format1" / "rbf.pickle").read_bytes())
+    assert (old.max_faces, old.max_support) == (None, None)
+    X, y = noisy_problem(200, 40)
+    y[::7] ^= 1
+    old.set_params(kernel="linear", gamma=0.03)
+    assert old.fit(X, y).score(X, y) == 1
+    assert old.set_params(max_faces="auto").fit(X, y).score(X, y) < 1
 
 
 def test_migrations_run_in_order(monkeypatch):

@@ -54,7 +54,23 @@ def spread(total: int, count: int) -> Indices:
     """Return at most `count` evenly spaced indices below `total`."""
     if total <= count:
         return np.arange(total)
-    return (2 * np.arange(count) + 1) * total // (2 * count)
+    ticks = 2 * np.arange(count, dtype=np.int64) + 1
+    return (ticks * total // (2 * count)).astype(np.intp)
+
+
+def draw(weight: Floats, count: int) -> tuple[Indices, Floats]:
+    """Draw at most `count` positions at even steps of weight, the heavy ones surely.
+
+    Also return the weight that each stands for.
+    """
+    if len(weight) <= count:
+        return np.arange(len(weight)), weight
+    edges = np.cumsum(weight)
+    step = edges[-1] / count
+    # An irrational offset keeps the steps off the edges, where rounding would decide.
+    hits = np.searchsorted(edges, (np.arange(count) + 0.381966011) * step)
+    drawn, times = np.unique(hits, return_counts=True)
+    return drawn, times * step
 
 
 def largest(values: Floats, count: int) -> Indices:
@@ -63,13 +79,13 @@ def largest(values: Floats, count: int) -> Indices:
     Values are compared in single precision and ties go to the earlier position, so
     that rounding noise does not decide between rows that symmetry makes equal.
     """
-    coarse = np.clip(values, -1e38, 1e38).astype(np.float32)
+    single = np.clip(values, -1e38, 1e38).astype(np.float32)
     if count == 1:
-        return np.array([coarse.argmax()])
-    if count >= len(coarse):
-        return np.argsort(-coarse, kind="stable")
-    top = np.flatnonzero(coarse >= np.partition(coarse, -count)[-count])
-    return top[np.argsort(-coarse[top], kind="stable")[:count]]
+        return np.array([single.argmax()])
+    if count >= len(single):
+        return np.argsort(-single, kind="stable")
+    top = np.flatnonzero(single >= np.partition(single, -count)[-count])
+    return top[np.argsort(-single[top], kind="stable")[:count]]
 
 
 def coarse(values: Floats) -> Floats:

@@ -27,9 +27,7 @@ class Cache:
                 self._arrays.move_to_end(key)
             return self._arrays.get(key)
 
-    def put(
-        self, key: Hashable, array: Floats, evict: bool = True, copy: bool = False
-    ) -> Floats:
+    def put(self, key: Hashable, array: Floats, evict: bool = True) -> Floats:
         """Hold `array` if there is room, and return it.
 
         The least recently used arrays make room, unless `evict` is false. That suits
@@ -39,7 +37,7 @@ class Cache:
             while evict and self._arrays and not self._fits(array):
                 self._used -= self._arrays.popitem(last=False)[1].nbytes
             if self._fits(array) and key not in self._arrays:
-                self._arrays[key] = array.copy() if copy else array
+                self._arrays[key] = array
                 self._used += array.nbytes
         return array
 

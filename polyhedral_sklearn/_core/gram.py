@@ -1,20 +1,20 @@
 """The narrow interface through which every solver sees the data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
-from functools import cached_property, partial
-from typing import Any, Protocol
+from collections.abc import Callable
+from functools import partial
+from math import inf
 
 import numpy as np
 from scipy import sparse
 
 from .arrays import EPS, Floats, Indices, Matrix, chunks, dense, squared_norms, take
 from .cache import Cache
+from .thresholds import TILE, TILED_ROWS
 
 Operator = Callable[[Floats], Floats]
-
-TILE = 512  # a float32 tile of this side stays near the processor's cache
-NARROW = 512  # up to this many columns, a factor is solved in the primal
+View = Callable[[Floats, Indices], Floats]
+Values = Callable[[Indices, Indices, bool], Floats]
 
 
 class Gram(ABC):
@@ -24,21 +24,21 @@ class Gram(ABC):
     ----------
     diagonal : ndarray of shape (m,)
     error : float
-        A bound on the absolute error of one float64 entry.
+        A bound on the error of a float64 entry, as a share of its rows' diagonal.
     rough_error : float
         The typical error of an entry asked for with ``rough=True``; 0 if those are
         exact too.
-    factor : matrix or None
-        Z with G = Z Zᵀ, when there is one with few columns.
-    cheap_products : bool
-        Whether multiplying by G costs far less than m² operations.
+    dimension : int or inf
+        The number of `coordinates`; infinite if there are none.
+    entries_per_row : float
+        How many of a row's coordinates are stored, on average.
     """
 
     diagonal: Floats
     error: float
     rough_error: float = 0.0
-    factor: Matrix | None = None
-    cheap_products: bool = False
+    dimension: float = inf
+    entries_per_row: float = inf
 
     def __len__(self) -> int:
         return len(self.diagonal)
@@ -46,10 +46,6 @@ class Gram(ABC):
     @abstractmethod
     def block(self, rows: Indices, columns: Indices, rough: bool = False) -> Floats:
         """Return ``G[rows][:, columns]`` as a new array."""
-
-    @abstractmethod
-    def row(self, index: int) -> Floats:
-        """Return ``G[index]``. The caller must not write to it."""
 
     @abstractmethod
     def combine(
@@ -66,8 +62,41 @@ class Gram(ABC):
         """Return ``v -> G[rows][:, rows] @ v``, prepared for many calls."""
 
     @abstractmethod
-    def view(self, rows: Indices) -> Callable[[Floats, Indices], Floats]:
+    def view(self, rows: Indices) -> View:
         """Return `combine` restricted to `rows`, prepared for many small supports."""
+
+    def row(self, index: int) -> Floats:
+        """Return ``G[index]``."""
+        return self.combine(np.ones(1), np.array([index]))
+
+    def holds(self, count: int) -> bool:
+        """Return whether what is prepared for `count` rows stays in memory."""
+        return True
+
+    def coordinates(self, rows: Indices) -> Matrix:
+        """Return Z with ``G[rows][:, rows] = Z Zᵀ``, if `dimension` is finite."""
+        raise NotImplementedError
+
+    def expand(self, normal: Floats) -> tuple[Indices, Floats] | None:
+        """Return rows and coefficients for a normal, if the Gram has its own basis."""
+        return None
+
+    def compact(self, coef: Floats, support: Indices) -> tuple[Indices, Floats]:
+        """Return a combination in the Gram's own basis, or as it is."""
+        return support, coef
+
+    @property
+    def unprojected(self) -> "Gram":
+        """The Gram of the kernel itself, which proofs are about."""
+        return self
+
+    def noise(self, rows: Indices) -> float:
+        """Bound the error of an entry among `rows`."""
+        return self.error * float(self.diagonal[rows].max(initial=0))
+
+    def doubt(self, coef: Floats, support: Indices) -> float:
+        """Return how far off ``combine(coef, support, rough=True)`` may be."""
+        return 8 * self.rough_error * float(np.linalg.norm(coef))
 
     def squared_lengths(self, coef: Floats, support: Indices) -> Floats:
         """Return the squared length of each combination ``coef @ φ(support)``."""
@@ -79,30 +108,31 @@ class Gram(ABC):
         As Σ |coef| = 2, rounding moves its square by at most 4 times the error of an
         entry and of its summation. The rest of the 16 leaves room for the verifier's.
         """
-        error = self.error + len(support) * EPS * self.diagonal[support].max()
+        error = (self.error + len(support) * EPS) * self.diagonal[support].max()
         squared = float(self.squared_lengths(coef, support))
         return float(np.sqrt(max(squared, 0) + 16 * error))
 
+    def divide(self, radius: float) -> None:
+        """Divide every length by `radius`, once, before anything is solved."""
+        self.diagonal = self.diagonal / radius**2
+        self.rough_error /= radius**2
+
 
 class FactorGram(Gram):
-    """G = Z Zᵀ for a dense or CSR matrix Z, which is never expanded."""
-
-    cheap_products = True
+    """G = Z Zᵀ for a dense or CSR matrix Z, which it owns and never expands."""
 
     def __init__(self, features: Matrix) -> None:
         self.features = features
         self.diagonal = squared_norms(features)
-        width = features.shape[1]
-        self.factor = features if width <= NARROW else None
+        self.dimension = widest = features.shape[1]
+        self.entries_per_row = features.size / features.shape[0]
         if sparse.issparse(features):
-            width = int(np.diff(features.indptr).max())
-        self.error = (width + 8) * EPS * float(self.diagonal.max())
+            widest = int(np.diff(features.indptr).max())
+        self.error = (widest + 8) * EPS
 
     def block(self, rows: Indices, columns: Indices, rough: bool = False) -> Floats:
-        return dense(take(self.features, rows) @ take(self.features, columns).T)
-
-    def row(self, index: int) -> Floats:
-        return self.combine(np.ones(1), np.array([index]))
+        left = self.coordinates(rows)
+        return dense(left @ (left if columns is rows else self.coordinates(columns)).T)
 
     def combine(
         self,
@@ -111,74 +141,70 @@ class FactorGram(Gram):
         rows: Indices | None = None,
         rough: bool = False,
     ) -> Floats:
-        return self._combine(take(self.features, rows), coef, support)
+        if rows is not None and 4 * len(rows) < len(self):
+            return self.view(rows)(coef, support)
+        scores = self.normals(coef, support) @ self.features.T  # cheaper than a copy
+        return scores if rows is None else scores.take(rows, axis=-1)
 
     def operator(self, rows: Indices, rough: bool = False) -> Operator:
-        features = take(self.features, rows)
-        return lambda vector: features @ (vector @ features)
+        features = self.coordinates(rows)
+        transposed = features.T
+        return lambda vector: features @ (transposed @ vector)
 
-    def view(self, rows: Indices) -> Callable[[Floats, Indices], Floats]:
-        return partial(self._combine, take(self.features, rows))
+    def view(self, rows: Indices) -> View:
+        targets = self.coordinates(rows).T
+        return lambda coef, support: self.normals(coef, support) @ targets
+
+    def coordinates(self, rows: Indices) -> Matrix:
+        if len(rows) == len(self) and (np.diff(rows) == 1).all():
+            return self.features
+        return take(self.features, rows)
+
+    def normals(self, coef: Floats, support: Indices) -> Floats:
+        """Return the combinations ``coef @ Z[support]`` themselves."""
+        if coef.ndim == 1 and 4 * len(support) > len(self):
+            return np.bincount(support, coef, len(self)) @ self.features
+        return coef @ self.coordinates(support)
 
     def squared_lengths(self, coef: Floats, support: Indices) -> Floats:
         return np.sum(self.normals(coef, support) ** 2, axis=-1)
 
     def longest(self, coef: Floats, support: Indices) -> float:
         # With coordinates nothing cancels in the square: the error is in the length.
-        error = (len(support) + self.features.shape[1] + 64) * EPS
-        reach = np.sqrt(self.diagonal[support].max()) + 1
+        error = (len(support) + self.dimension + 64) * EPS
+        reach = np.abs(coef) @ np.sqrt(self.diagonal[support]) + 1
         return float(np.sqrt(self.squared_lengths(coef, support)) + 16 * error * reach)
 
-    def normals(self, coef: Floats, support: Indices) -> Floats:
-        """Return the combinations ``coef @ Z[support]`` themselves."""
-        return coef @ take(self.features, support)
-
-    def _combine(self, targets: Matrix, coef: Floats, support: Indices) -> Floats:
-        return self.normals(coef, support) @ targets.T
-
-
-class Entries(Protocol):
-    """A kernel on the training rows, in its own units."""
-
-    error: float
-    rough_error: float
-
-    def diagonal(self) -> Floats:
-        """Return K(x, x) for every row."""
-
-    def block(self, rows: Indices, columns: Indices, rough: bool = False) -> Floats:
-        """Return kernel values as a new array, in float32 if `rough` allows it."""
+    def divide(self, radius: float) -> None:
+        super().divide(radius)
+        values = self.features.data if sparse.issparse(self.features) else self.features
+        values /= radius
 
 
 class KernelGram(Gram):
-    """G = K / radius², computed on demand and cached within `cache_bytes`.
+    """G from a function `values(rows, columns, rough)`, cached within `cache_bytes`.
 
     What is cached never alters what is computed, so the size of the cache changes
     the time of a fit and nothing else.
     """
 
-    def __init__(self, entries: Entries, radius: float, cache_bytes: float) -> None:
-        self._entries = entries
-        self._scale = 1 / radius**2
-        self._cache = Cache(cache_bytes)
-        self.diagonal = entries.diagonal() * self._scale
-        self.error = entries.error * self._scale + EPS * float(self.diagonal.max())
-        self.rough_error = entries.rough_error * self._scale
-
-    @cached_property
-    def _everything(self) -> Indices:
-        return np.arange(len(self))
+    def __init__(
+        self,
+        values: Values,
+        diagonal: Floats,
+        error: float,
+        rough_error: float = 0.0,
+        cache_bytes: float = 0,
+    ) -> None:
+        self._values, self._scale, self.cache = values, 1.0, Cache(cache_bytes)
+        self._everything = np.arange(len(diagonal))
+        self.diagonal, self.error, self.rough_error = diagonal, error + EPS, rough_error
 
     def block(self, rows: Indices, columns: Indices, rough: bool = False) -> Floats:
-        values = self._entries.block(rows, columns, rough)
-        values *= self._scale
+        values = self._values(rows, columns, rough)
+        if self._scale != 1:
+            values *= self._scale
         return values
-
-    def row(self, index: int) -> Floats:
-        row = self._cache.get(index)
-        if row is None:
-            row = self.block(np.array([index]), self._everything)[0]
-        return self._cache.put(index, row)
 
     def combine(
         self,
@@ -192,7 +218,7 @@ class KernelGram(Gram):
         width = TILE**2 // max(min(len(support), TILE), 32)
         for part in chunks(len(support), TILE):
             for span in chunks(len(rows), width):
-                tile = self._entries.block(support[part], rows[span], rough)
+                tile = self._values(support[part], rows[span], rough)
                 total[..., span] += coef[..., part].astype(tile.dtype) @ tile
         return total * self._scale
 
@@ -201,19 +227,17 @@ class KernelGram(Gram):
         # operator over the same rows and a few more finds most of its tiles ready.
         spans = {(rough, rows[s].tobytes()): s for s in chunks(len(rows), TILE)}
         names = list(spans)
-        self._cache.retain(
-            lambda key: isinstance(key, tuple) and key[0] in spans and key[1] in spans
-        )
+        self.cache.retain(lambda key: key[0] in spans and key[1] in spans)
 
         def multiply(vector: Floats) -> Floats:
             product = np.zeros(len(rows))
             for count, down in enumerate(names, start=1):
                 for across in names[:count]:
                     i, j = spans[down], spans[across]
-                    tile = self._cache.get((down, across))
+                    tile = self.cache.get((down, across))
                     if tile is None:
-                        tile = self._entries.block(rows[i], rows[j], rough)
-                        self._cache.put((down, across), tile, evict=False)
+                        tile = self._values(rows[i], rows[j], rough)
+                        self.cache.put((down, across), tile, evict=False)
                     vector = vector.astype(tile.dtype, copy=False)
                     product[i] += tile @ vector[j]
                     if i != j:
@@ -222,29 +246,31 @@ class KernelGram(Gram):
 
         return multiply
 
-    def view(self, rows: Indices) -> Callable[[Floats, Indices], Floats]:
-        name = rows.tobytes()
+    def view(self, rows: Indices) -> View:
+        return partial(self._combine_cached, rows.tobytes(), rows)
 
-        def combine(coef: Floats, support: Indices) -> Floats:
-            total = np.zeros(len(rows))
-            for span in chunks(len(support), max(2**22 // len(rows), 32)):
-                found = self._rows(name, support[span], rows)
-                part, term = np.zeros_like(found[0]), np.empty_like(found[0])
-                for factor, values in zip(coef[span].tolist(), found, strict=True):
-                    part += np.multiply(values, factor, out=term)
-                total += part
-            return total * self._scale
+    def row(self, index: int) -> Floats:
+        return self._combine_cached(
+            b"", self._everything, np.ones(1), np.array([index])
+        )
 
-        return combine
+    def holds(self, count: int) -> bool:
+        return count <= TILED_ROWS
 
-    def _rows(self, name: Hashable, support: Indices, columns: Indices) -> list[Floats]:
-        """Return unscaled rows of the kernel, computing together those not cached."""
-        keys = [(name, index) for index in support.tolist()]
-        found: list[Any] = [self._cache.get(key) for key in keys]
-        missing = [position for position, row in enumerate(found) if row is None]
-        if missing:
-            block = self._entries.block(support[missing], columns)
-            for position, row in zip(missing, block, strict=True):
-                found[position] = row
-                self._cache.put(keys[position], row, copy=True)
-        return found
+    def divide(self, radius: float) -> None:
+        super().divide(radius)
+        self._scale /= radius**2
+
+    def _combine_cached(
+        self, name: bytes, rows: Indices, coef: Floats, support: Indices
+    ) -> Floats:
+        total = np.zeros(len(rows))
+        for span in chunks(len(support), max(2**20 // len(rows), 32)):
+            keys = [(name, index) for index in support[span].tolist()]
+            found = [self.cache.get(key) for key in keys]
+            if missing := [place for place, row in enumerate(found) if row is None]:
+                block = self._values(support[span][missing], rows, False)
+                for place, row in zip(missing, block, strict=True):
+                    found[place] = self.cache.put(keys[place], row.copy())
+            total += coef[span] @ np.array(found)
+        return total * self._scale

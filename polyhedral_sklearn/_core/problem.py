@@ -1,32 +1,20 @@
 """What goes into a solver and what comes out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import starmap
+from math import inf
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .arrays import Floats, Indices, Mask
 from .gram import Gram
 from .proof import Proof
+from .thresholds import CLEAR, FEW_ERRORS, FEW_ROWS, MOST_COST
 
 Status = Literal["consistent", "refuted", "undecided"]
-
-EXACT_ROWS = 2048  # problems up to this size use no float32 and no loose tolerance
-_CLEAR = 1e-9  # a score nearer to zero than this counts as an error
-
-
-class Face(NamedTuple):
-    """The halfspace ``coef @ G[support, x] + intercept > 0``."""
-
-    support: Indices
-    coef: Floats
-    intercept: float
-
-    def flipped(self) -> "Face":
-        """Return the opposite halfspace."""
-        return Face(self.support, -self.coef, -self.intercept)
 
 
 class Progress(NamedTuple):
@@ -36,10 +24,12 @@ class Progress(NamedTuple):
     faces: int
     errors: int
     nodes: int = 0
-    budget: int | None = None
+    budget: float = inf
 
 
 Report = Callable[[Progress], None]
+# Applies a function to each tuple of arguments: perhaps lazily, perhaps elsewhere.
+Runner = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]]], Iterable[Any]]
 
 
 def silent(progress: Progress) -> None:
@@ -47,52 +37,109 @@ def silent(progress: Progress) -> None:
 
 
 @dataclass(frozen=True)
+class Options:
+    """What to learn, and with what budget.
+
+    `max_nodes` is infinite for no budget, and ``None`` for the automatic one. With
+    `insist`, a consistent model is kept whatever held-out rows say of it. With
+    `either_side`, the other of two classes may be the one inside.
+    """
+
+    proper: bool = True
+    first_faces: int = 4
+    most_faces: float = inf
+    max_nodes: float | None = None
+    insist: bool = False
+    either_side: bool = False
+    seed: int = 0
+    run: Runner = starmap
+
+
+@dataclass(frozen=True)
 class Problem:
-    """Enclose the `inside` rows with margin `gamma`, leaving the others out."""
+    """Enclose the rows of class `label` with margin `gamma`, leaving the others out.
+
+    Rows of weight zero are held out: they are scored, and count for nothing. `wild`
+    marks the rows that lie outside the unit ball.
+    """
 
     gram: Gram
-    inside: Mask
+    labels: Any
     weight: Floats
     gamma: float
+    label: int = 1
+    wild: Mask | None = None
 
     @cached_property
-    def sign(self) -> Floats:
-        """+1 for inside rows and -1 for the others."""
-        return np.where(self.inside, 1.0, -1.0)
+    def inside(self) -> Mask:
+        return np.asarray(self.labels == self.label)
+
+    @cached_property
+    def sign(self) -> Any:
+        """+1 for inside rows, -1 for outside rows and 0 for those held out."""
+        return (2 * self.inside.view(np.int8) - 1) * (self.weight > 0)
 
     @cached_property
     def inside_rows(self) -> Indices:
-        return np.flatnonzero(self.inside)
+        return np.flatnonzero(self.sign > 0)
 
     @cached_property
     def outside_rows(self) -> Indices:
-        return np.flatnonzero(~self.inside)
+        return np.flatnonzero(self.sign < 0)
 
-    @cached_property
-    def cost(self) -> Floats:
-        """The price of each row's squared slack: weight / λ, with λ = γ²/2.
+    def cost(self, rows: Indices) -> Floats:
+        """Return the price of each row's squared slack: 2 · weight / γ²."""
+        weight = self.weight[rows]
+        heaviest = float(weight.max())
+        top = max(min(heaviest * 2 / self.gamma**2, MOST_COST), 1e-30)
+        return top * np.maximum(weight / heaviest, 1e-230)
 
-        Prices stay within the range where the regulariser still shows in float64.
-        """
-        ceiling = 1e11 if self.gram.factor is None else 1e14
-        heaviest = float(self.weight.max())
-        top = max(min(heaviest * 2 / self.gamma**2, ceiling), 1e-30)
-        return top * np.maximum(self.weight / heaviest, 1e-30)
-
-    def flipped(self) -> "Problem":
-        """Return the problem with the other class inside."""
-        return replace(self, inside=~self.inside)
+    def around(self, label: int) -> "Problem":
+        """Return the problem with another class inside."""
+        return replace(self, label=label)
 
     def strict(self) -> "Problem":
         """Return the problem in which no row is light enough to be given up."""
-        if self.weight.min() >= 1:
+        light = (self.weight > 0) & (self.weight < 1)
+        if not light.any():
             return self
-        return replace(self, weight=np.maximum(self.weight, 1.0))
+        return replace(self, weight=np.where(light, 1.0, self.weight))
+
+    def without(self, rows: Indices) -> "Problem":
+        """Return the problem with `rows` held out."""
+        weight = self.weight.copy()
+        weight[rows] = 0
+        return replace(self, weight=weight)
+
+
+class Face(NamedTuple):
+    """The halfspace ``coef @ G[support, x] + intercept > 0``."""
+
+    support: Indices
+    coef: Floats
+    intercept: float
+
+    def scaled(self, factor: float) -> "Face":
+        """Return the face whose scores are `factor` times these."""
+        return Face(self.support, self.coef * factor, self.intercept * factor)
+
+    def compact(self, gram: Gram) -> "Face":
+        """Return the face as a combination of the rows that `gram` allows."""
+        return Face(*gram.compact(self.coef, self.support), self.intercept)
+
+    def scores(
+        self, gram: Gram, rows: Indices | None = None, rough: bool = False
+    ) -> Floats:
+        """Return the scores of `rows`, or of all."""
+        return gram.combine(self.coef, self.support, rows, rough) + self.intercept
 
 
 def stack(faces: Sequence[Face]) -> tuple[Indices, Floats, Floats]:
     """Return the faces' joint support, their coefficients on it, and intercepts."""
-    support = np.unique(np.concatenate([face.support for face in faces]))
+    used = np.zeros(max(face.support.max(initial=0) for face in faces) + 1, bool)
+    for face in faces:
+        used[face.support] = True
+    support = np.flatnonzero(used)
     coef = np.zeros((len(faces), len(support)))
     for row, face in zip(coef, faces, strict=True):
         np.add.at(row, np.searchsorted(support, face.support), face.coef)
@@ -103,92 +150,71 @@ def face_scores(
     gram: Gram, faces: Sequence[Face], rows: Indices | None = None
 ) -> Floats:
     """Return float64 scores of shape (n_faces, n_rows)."""
+    if len(faces) == 1:
+        return faces[0].scores(gram, rows)[None]
     support, coef, intercept = stack(faces)
     scores = gram.combine(coef, support, rows)
     scores += intercept[:, None]
     return scores
 
 
-class Polyhedron:
-    """Faces, with their scores on the rows of a problem.
+def few(wrong: Mask, sign: Floats) -> bool:
+    """Return whether the errors are few enough to be a local search's own fault."""
+    smaller = min(np.count_nonzero(sign > 0), np.count_nonzero(sign < 0))
+    return bool(np.count_nonzero(wrong) <= max(FEW_ROWS, FEW_ERRORS * smaller))
 
-    Scores that a solver hands in may carry an error of up to `doubt`. Those that
-    decide the number of errors or the margin are then recomputed in float64.
-    """
+
+class Polyhedron:
+    """Faces, with their scores and their errors on the rows of a problem."""
 
     def __init__(
-        self,
-        problem: Problem,
-        faces: Sequence[Face],
-        scores: Floats | None = None,
-        doubt: float = 0.0,
+        self, problem: Problem, faces: Sequence[Face], scores: Floats | None = None
     ) -> None:
-        self.problem = problem
         self.faces = list(faces)
         self.scores = face_scores(problem.gram, faces) if scores is None else scores
-        self.depth: Floats = self.scores.min(axis=0)
-        if doubt:
-            self._settle(doubt)
+        self.depth: Floats = self.scores.min(0) if len(faces) > 1 else self.scores[0]
+        self.wrong: Mask = ~(problem.sign * self.depth > CLEAR) & (problem.sign != 0)
+        self.errors = int(np.count_nonzero(self.wrong))
 
-    def _settle(self, doubt: float) -> None:
-        agreement = self.problem.sign * self.depth
-        decisive = agreement < agreement.min() + 2 * doubt
-        if agreement.min() > -doubt:
-            decisive |= agreement < doubt
-        rows = np.flatnonzero(decisive)
-        self.scores[:, rows] = face_scores(self.problem.gram, self.faces, rows)
-        self.depth = self.scores.min(axis=0)
-
-    @cached_property
-    def wrong(self) -> Mask:
-        """The training errors."""
-        return ~(self.problem.sign * self.depth > _CLEAR)
-
-    @cached_property
-    def errors(self) -> int:
-        return int(np.count_nonzero(self.wrong))
-
-    @cached_property
-    def lengths(self) -> Floats:
-        """The length of each face's normal."""
-        squares = [
-            self.problem.gram.squared_lengths(face.coef, face.support)
-            if self.problem.gram.cheap_products
-            else face.coef @ (scores[face.support] - face.intercept)
-            for face, scores in zip(self.faces, self.scores, strict=True)
-        ]
-        return np.sqrt(np.maximum(squares, 0.0))
-
-    @cached_property
-    def margin(self) -> float:
-        """The least distance of a row from the wrong side; negative with errors."""
-        tilted = self.lengths > 1e-150
-        if not tilted.any():
-            return 0.0
+    def margin(self, problem: Problem) -> float:
+        """Return the least distance of a row from the wrong side; < 0 with errors."""
         distance = np.full(len(self.depth), np.inf)
-        for face in np.flatnonzero(tilted):
-            np.minimum(distance, self.scores[face] / self.lengths[face], out=distance)
-        return float((self.problem.sign * distance).min())
+        for (support, coef, intercept), scores in zip(
+            self.faces, self.scores, strict=True
+        ):
+            squared = (
+                problem.gram.squared_lengths(coef, support)
+                if problem.gram.dimension < inf
+                else coef @ (scores[support] - intercept)
+            )
+            if squared > 1e-300:
+                np.minimum(distance, scores / np.sqrt(squared), out=distance)
+        if np.isinf(distance[0]):
+            return 0.0
+        return float(
+            np.min(problem.sign * distance, where=problem.sign != 0, initial=inf)
+        )
 
-    def select(self, kept: Sequence[int]) -> "Polyhedron":
+    def select(self, problem: Problem, kept: Sequence[int]) -> "Polyhedron":
         """Return the polyhedron of some of the faces."""
         faces = [self.faces[face] for face in kept]
-        return Polyhedron(self.problem, faces, self.scores[list(kept)])
+        return Polyhedron(problem, faces, self.scores[list(kept)])
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
-    """A finished polyhedron, free of training state.
+    """A finished polyhedron around class `label`, free of training state.
 
     `clearance` is how far the training rows' scores are from changing a label, if that
-    is known. `record` holds plain facts about the run, which the estimator keeps.
+    is known. A refutation stands only if all its `grounds` do. `record` holds plain
+    facts about the run, which the estimator keeps.
     """
 
+    label: int
     faces: list[Face]
     status: Status
     margin: float
-    flipped: bool = False
     nodes: int = 0
     clearance: float = 0.0
-    proof: Proof | None = None
+    grounds: Sequence[Proof] = ()
     record: dict[str, int | float] = field(default_factory=dict)

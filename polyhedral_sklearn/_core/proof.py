@@ -42,11 +42,6 @@ class Proof(NamedTuple):
         """
         return cls([*witness.outside.tolist(), ~0], [witness])
 
-    @property
-    def rows(self) -> Indices:
-        """Every row that a witness uses."""
-        return np.unique(np.concatenate([w.support for w in self.witnesses]))
-
 
 def checked_witness(
     gram: Gram, inside: Mask, support: Indices, mass: Floats, gamma: float

@@ -9,7 +9,6 @@ from .._core.arrays import Floats, Mask
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ._display import PolyhedronDisplay
 
 _INSIDE, _REGION = "0.3", "0.93"
 _COLOURS = (
@@ -31,7 +30,7 @@ def pyplot() -> Any:
     return plt
 
 
-def draw(display: "PolyhedronDisplay", ax: "Axes | None") -> "Axes":
+def draw(display: Any, ax: "Axes | None") -> "Axes":
     """Draw the view that the display has the numbers for, on `ax` or a new figure."""
     # Only a figure of our own is sure to make room for a legend beside the axes.
     place: dict[str, Any] = {"loc": "best", "fontsize": "small"}
@@ -52,7 +51,7 @@ def draw(display: "PolyhedronDisplay", ax: "Axes | None") -> "Axes":
     return ax
 
 
-def _plane(ax: "Axes", display: "PolyhedronDisplay") -> None:
+def _plane(ax: "Axes", display: Any) -> None:
     assert display.grid is not None
     assert display.points is not None
     first, second, scores = display.grid
@@ -104,7 +103,7 @@ def _face(ax: "Axes", first: Floats, second: Floats, scores: Floats, face: int) 
         ax.contour(first, second, np.ma.array(own, mask=cut_off), linewidths=2, **style)
 
 
-def _strips(ax: "Axes", display: "PolyhedronDisplay") -> None:
+def _strips(ax: "Axes", display: Any) -> None:
     scores, inside = display.scores, display.inside
     size, names = _marker_size(len(scores)), _face_names(display)
     # Multiples of the golden ratio spread the rows evenly, and the same on every call.
@@ -130,12 +129,12 @@ def _strips(ax: "Axes", display: "PolyhedronDisplay") -> None:
     ax.set(ylim=(len(names) - 0.5, -0.5), xlabel="face score (positive is inside)")
 
 
-def _owned(display: "PolyhedronDisplay", face: int) -> Mask:
+def _owned(display: Any, face: int) -> Mask:
     """Return the outside rows that score least on this face."""
     return ~display.inside & (display.scores.argmin(axis=1) == face)
 
 
-def _face_names(display: "PolyhedronDisplay") -> list[str]:
+def _face_names(display: Any) -> list[str]:
     faces = range(display.scores.shape[1]) if display.faces is None else display.faces
     return [f"face {face}" for face in faces]
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._base import FaceClassifier
 from .._core.arrays import Floats, Indices
-from .._entries import TrainingKernel, combination_lengths
-from .._kernel import is_definite
+from .._spaces import restored
+from .._spaces.kernel import combination_lengths
 
 NEVER = -1e30  # the score of a class that had no weight in the fit
 
@@ -28,12 +28,11 @@ def faces_of(classifier: FaceClassifier, inside_class: Any) -> Indices:
 
 def why_no_lengths(classifier: Any) -> str | None:
     """Return the reason why `face_lengths` has no answer, if there is one."""
-    kernel = classifier._kernel
-    if kernel["name"] == "linear":
+    kernel = restored(classifier._kernel)
+    if kernel.definite:
         return None
     # A named kernel may be definite on the training rows and not on new ones.
-    named = isinstance(kernel["name"], str) and kernel["name"] != "precomputed"
-    if not classifier._training["definite"] or (named and not is_definite(kernel)):
+    if kernel.form == "numbers" or not classifier._training["definite"]:
         return "the kernel is not positive semi-definite, so it defines no distance"
     return None
 
@@ -42,11 +41,11 @@ def face_lengths(classifier: Any) -> Floats:
     """Return the length of each face's normal in feature space, rounded up."""
     if hasattr(classifier, "coef_"):
         return lengths(classifier.coef_)
-    if classifier._kernel["name"] == "precomputed":
+    if hasattr(classifier, "_face_lengths"):
         return classifier._face_lengths
     if not classifier.dual_coef_.size:
         return np.zeros(len(classifier.dual_coef_))
-    support = TrainingKernel(classifier._kernel, classifier.support_vectors_)
+    support = restored(classifier._kernel).gram(classifier.support_vectors_)
     return combination_lengths(support, classifier.dual_coef_)
 
 

@@ -12,8 +12,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from .._core.arrays import EPS, Floats
-from .._entries import TrainingKernel
-from .._kernel import Kernel
+from .._spaces import restored
 from .._validation import as_numbers
 from ._columns import NAN, unfoldable
 from ._geometry import face_lengths, lengths, why_no_lengths
@@ -128,7 +127,9 @@ def _through_radial_kernel(parts: Parts, X: Any) -> Floats:
     return np.maximum(distance - 2 * drift, 0) / (stretch * (1 + share))
 
 
-def _invert(kernel: Kernel, radius: Floats, matrix: Any) -> tuple[Floats, float]:
+def _invert(
+    kernel: dict[str, Any], radius: Floats, matrix: Any
+) -> tuple[Floats, float]:
     """Return `radius` in the kernel's norm, and that norm's most for a unit step in X.
 
     |φ(a) − φ(b)|² = 2 − 2·exp(−g·d), where d is |a − b|₂² (RBF) or |a − b|₁.
@@ -156,12 +157,12 @@ def _score_error(classifier: Any, X: Any) -> Floats:
     if classifier._kernel["name"] == "precomputed":
         terms = np.abs(rows[:, classifier.support_]) @ coef.T + constant
         return (coef.shape[1] + 2) * EPS * terms
-    support = TrainingKernel(classifier._kernel, classifier.support_vectors_)
-    largest = float(support.diagonal().max())
+    support = restored(classifier._kernel).gram(classifier.support_vectors_)
+    largest = float(support.diagonal.max())
     # |K(s, x)| ≤ √(K(s, s)·K(x, x)), and the error of a value grows with that bound.
-    own = TrainingKernel(classifier._kernel, rows).diagonal()
+    own = restored(classifier._kernel).gram(rows).diagonal
     growth = np.sqrt(np.maximum(own / (largest or 1.0), 1))
-    error = support.error + (coef.shape[1] + 2) * EPS * largest
+    error = (support.error + (coef.shape[1] + 2) * EPS) * largest
     return error * np.outer(growth, coef.sum(axis=1)) + EPS * constant
 
 

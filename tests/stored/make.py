@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
+from polyhedral_sklearn import PolyhedralRuleClassifier as Rules
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
 from polyhedral_sklearn._storage import FORMAT
 from polyhedral_sklearn.datasets import make_polyhedron
@@ -47,6 +48,9 @@ def main():
         "many_classes": (Improper(), X, y + 2 * (X[:, 0] > 0)),
         "refuted": (Proper(t=1), X, y),
         "paper": (Proper(gamma=0.05, solver="von_neumann"), X, y),
+        "capped": (Proper(kernel="rbf", kernel_gamma="median", max_support=6), X, y),
+        "rules": (Rules(monotonic_cst=[0, 1]), X, names),
+        "many_rules": (Rules(), X, y + 2 * (X[:, 0] > 0)),
     }
     folder = Path(__file__).parent / f"format{FORMAT}"
     folder.mkdir()
@@ -59,9 +63,9 @@ def main():
             "y": labels.tolist(),
             "scores": model.decision_function(rows).tolist(),
             "labels": model.predict(rows).tolist(),
-            "status": np.ravel(model.status_).tolist(),
+            "status": np.ravel(getattr(model, "status_", [])).tolist(),
         }
-        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
+        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

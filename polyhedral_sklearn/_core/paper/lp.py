@@ -20,7 +20,7 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..gram import Gram
 from ..problem import Face, Problem
-from ..proof import checked_witness
+from ..proof import Witness, checked_witness
 
 Verdict = Literal["feasible", "refuted", "undecided"]
 
@@ -135,7 +135,7 @@ class LP:
         self._shortest = (rule.threshold * (1 - 1e-9)) ** 2  # ρ itself is attained
         self._held: dict[int, Floats] = {}
         all_held = len(self.gram) * self._size <= _HELD_VALUES
-        self._by_one_product = self.gram.cheap_products and not all_held
+        self._by_one_product = self.gram.dimension < inf and not all_held
 
     def solve(
         self, start: Iterate, outside: Sequence[int], max_steps: float = inf
@@ -157,7 +157,7 @@ class LP:
             # |w|² cancels badly, so no verdict rests on the running values.
             iterate = self.evaluate(self._descend(iterate, barred, limit))
             short = iterate.squared < self._shortest * iterate.total**2
-            if short and self._is_witness(iterate.state):
+            if short and self.witness(iterate.state) is not None:
                 return "refuted", iterate
             if (self.slack(iterate) + barred).min() > 0:
                 return "feasible", iterate
@@ -232,13 +232,12 @@ class LP:
         """Turn ⟨h, φ(x)⟩ and d into ⟨w, z⟩."""
         return self._scaled * heights + self._sign * intercept
 
-    def _is_witness(self, state: State) -> bool:
+    def witness(self, state: State) -> Witness | None:
         """Check a refutation on the original rows, by the default solver's test.
 
         A w under the threshold implies that its masses put the two hulls within 2γ.
         """
         problem = self.problem
-        witness = checked_witness(
+        return checked_witness(
             problem.gram, problem.inside, state.support, state.mass, problem.gamma
         )
-        return witness is not None

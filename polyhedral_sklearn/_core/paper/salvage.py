@@ -6,6 +6,7 @@ moved to where it errs on the least weight. None of this is in the paper.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -28,16 +29,16 @@ def unit_polyhedron(problem: Problem, gram: Gram, faces: Sequence[Face]) -> Poly
     scaled = []
     for support, coef, intercept in faces:
         squared = float(gram.squared_lengths(coef, support))
-        noise = (1e-12 if gram.cheap_products else 1) * gram.error
+        noise = (1e-12 if gram.dimension < np.inf else 1) * gram.noise(support)
         length = np.sqrt(squared) if squared > noise else np.inf
         scaled.append(Face(support, coef / length, float(intercept / length)))
     scores = face_scores(gram, scaled, np.arange(len(problem.gram)))
     return Polyhedron(problem, scaled, scores)
 
 
-def lost_weight(polyhedron: Polyhedron) -> float:
+def lost_weight(problem: Problem, polyhedron: Polyhedron) -> float:
     """Return the weight of the training errors."""
-    return float(polyhedron.problem.weight @ polyhedron.wrong)
+    return float(problem.weight @ polyhedron.wrong)
 
 
 def salvage(problem: Problem, gram: Gram, faces: list[Face], most: float) -> Polyhedron:
@@ -49,13 +50,15 @@ def salvage(problem: Problem, gram: Gram, faces: list[Face], most: float) -> Pol
     options = [[plane]]
     if faces:
         options += [faces, [*faces[: int(min(most - 1, len(faces)))], plane]]
-    moved = (_moved(unit_polyhedron(problem, gram, option)) for option in options)
-    return min(moved, key=lost_weight)
+    moved = (
+        _moved(problem, unit_polyhedron(problem, gram, option)) for option in options
+    )
+    return min(moved, key=partial(lost_weight, problem))
 
 
-def _moved(polyhedron: Polyhedron) -> Polyhedron:
+def _moved(problem: Problem, polyhedron: Polyhedron) -> Polyhedron:
     """Give each face in turn its best intercept, and drop those that reject nothing."""
-    problem, faces = polyhedron.problem, list(polyhedron.faces)
+    faces = list(polyhedron.faces)
     scores = polyhedron.scores.copy()
     rejections = (scores <= 0).sum(axis=0)
     for position in _SWEEPS * list(range(len(faces)))[::-1]:
@@ -66,7 +69,7 @@ def _moved(polyhedron: Polyhedron) -> Polyhedron:
         rejections += heights <= 0
         faces[position] = face._replace(intercept=face.intercept - cut)
     needed = np.flatnonzero((scores <= 0).any(axis=1)).tolist() or [0]
-    return Polyhedron(problem, faces, scores).select(needed)
+    return Polyhedron(problem, faces, scores).select(problem, needed)
 
 
 def _best_cut(problem: Problem, heights: Floats, open_rows: Mask) -> float:

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..arrays import Indices
 from ..problem import Progress, Report, Status, silent
+from ..proof import Witness
 from .lp import EMPTY, LP, Iterate, State
 from .setcover import find_cover, greedy_cover, members, pack
 
@@ -50,8 +51,8 @@ class Tree:
         The outside rows that are refuted on their own, for any number of faces.
     complete : bool
         Whether every face problem asked for has had a verdict.
-    evidence : ndarray of bool
-        The rows on which refutations rest.
+    witnesses : list of Witness
+        What a refutation rests on: one for a hopeless row, or else every one found.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class Tree:
         self.everything = self.left = (1 << len(outside)) - 1
         self.hopeless = self.solved = self.steps = self.levels = self.longest = 0
         self.complete = True
-        self.evidence = np.zeros(len(lp.problem.gram), dtype=bool)
+        self.witnesses: list[Witness] = []
         self._report, self._rows = report, outside.tolist()
         self._latest = lp.evaluate(EMPTY)
 
@@ -92,9 +93,11 @@ class Tree:
             rejected = pack(self.lp.slack(iterate)[self.outside] > 0)
             self.nodes.append(Node(assigned, state, rejected))
             self.left &= ~rejected
-        elif verdict == "refuted":
-            self.evidence[state.support] = True
-            self.hopeless |= assigned if parent is ROOT else 0
+        elif verdict == "refuted" and (witness := self.lp.witness(state)):
+            if parent is ROOT:
+                self.hopeless, self.witnesses = self.hopeless | assigned, [witness]
+            elif not self.hopeless:
+                self.witnesses.append(witness)
         else:
             self.complete = False
         if not self.solved % _NODES_PER_REPORT:
@@ -102,8 +105,7 @@ class Tree:
 
     def announce(self) -> None:
         """Report the faces so far, and the rows that none of them rejects."""
-        budget = None if self.max_nodes == inf else int(self.max_nodes)
-        counts = len(self.nodes), self.left.bit_count(), self.solved, budget
+        counts = len(self.nodes), self.left.bit_count(), self.solved, self.max_nodes
         self._report(Progress(f"level {self.levels}", *counts))
 
     def _resume(self, node: Node) -> Iterate:

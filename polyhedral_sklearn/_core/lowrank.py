@@ -1,0 +1,83 @@
+"""Coordinates for rows, from a pivoted Cholesky factorisation of G."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .arrays import Floats, Indices, largest, spread, squared_norms
+from .gram import Gram
+from .linalg import inverse
+
+
+class Span(NamedTuple):
+    """The affine hull of a few rows, the `pivots`, with orthonormal axes.
+
+    A row x has the coordinates ``basis @ G[pivots, x] - shift``, so the first pivot is
+    the origin. Each axis's coefficients sum to zero, so nothing here depends on where
+    the data's own origin is, nor on how it was rotated. `thinnest` is the squared
+    length that the last pivot added, as a share of the first's.
+    """
+
+    pivots: Indices
+    basis: Floats
+    shift: Floats
+    thinnest: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.basis)
+
+    def project(self, gram: Gram, rows: Indices, rough: bool = False) -> Floats:
+        """Return the coordinates of `rows`, one row each."""
+        coordinates = gram.combine(self.basis, self.pivots, rows, rough).T
+        coordinates -= self.shift
+        return coordinates
+
+    def residual(self, gram: Gram, rows: Indices, coordinates: Floats) -> Floats:
+        """Return each row's squared distance from the hull."""
+        origin = self.pivots[:1]
+        along = gram.combine(np.ones(1), origin, rows)
+        distance = gram.diagonal[rows] - 2 * along + gram.diagonal[origin]
+        return np.maximum(distance - squared_norms(coordinates), 0)
+
+
+def span_of(gram: Gram, candidates: Indices, rank: int, floor: float) -> Span:
+    """Return the hull of at most `rank` + 1 candidates, the first among them.
+
+    A candidate joins only if it lies more than √floor from the hull of the others.
+    """
+    block = gram.block(candidates, candidates)
+    relative = block - block[0] - block[:, :1] + block[0, 0]
+    # A slight tilt settles ties by position, where rounding would settle them by luck.
+    tilt = 1 - 1e-6 * np.arange(len(block)) / len(block)
+    floor = max(floor, 1e3 * gram.noise(candidates), 1e-300)
+    upper, order, found, _ = lapack.dpstrf((relative * tilt * tilt[:, None]).T, floor)
+    chosen = order[: min(found, rank) if relative.max() > floor else 0] - 1
+    lower = np.triu(upper[: len(chosen), : len(chosen)]).T / tilt[chosen, None]
+    axes = inverse(lower)
+    basis, used = np.column_stack([-axes.sum(axis=1), axes]), np.append(0, chosen)
+    thinnest = (lower[-1, -1] / lower[0, 0]) ** 2 if len(chosen) else 1.0
+    return Span(candidates[used], basis, basis @ block[used, 0], float(thinnest))
+
+
+def sketch(gram: Gram, rows: Indices, rank: int) -> tuple[Span, Floats]:
+    """Return a hull of at most `rank` dimensions for `rows`, and their coordinates.
+
+    Pivots come first from evenly spaced rows, which follows the density of the data,
+    and then from the rows that those leave farthest away. Nothing is lost if the rows
+    span no more than `rank` dimensions.
+    """
+    count, floor = rank + rank // 4 + 1, max(1e3 * gram.noise(rows), 1e-11)
+    candidates = rows[spread(len(rows), count)]
+    # A short pivot magnifies rounding, so the first rounds wait for a longer one.
+    for least in 1e-4, 1e-6, 1e-8, 0.0, 0.0:
+        span = span_of(gram, candidates, rank, max(floor, least))
+        coordinates = span.project(gram, rows)
+        residual = span.residual(gram, rows, coordinates)
+        farthest = largest(residual, count)
+        farthest = farthest[residual[farthest] > 100 * floor]
+        if span.rank >= rank or not len(farthest):
+            break
+        candidates = np.concatenate([span.pivots, rows[farthest]])
+    return span, coordinates

@@ -1,0 +1,122 @@
+"""Local search over assignments of the outside rows to faces, with exact faces."""
+
+import numpy as np
+
+from ..arrays import Mask, largest
+from ..face import best_face
+from ..problem import Face, Polyhedron, Problem
+
+_ROUNDS = 12
+_PATIENCE = 3  # rounds without fewer errors
+_REACH = 2.5  # rows scored farther than this from a face are left out of its solve,
+_NEAREST = 256  # except for this many of each side
+_MOST_TO_SIMPLIFY = 64  # each attempt re-solves every face
+
+
+def polish(
+    problem: Problem, polyhedron: Polyhedron, rounds: int = _ROUNDS
+) -> Polyhedron:
+    """Give each outside row to the face that rejects it most, re-solve, and repeat.
+
+    Once every face's rows are γ-separable the result has no error, provided that no
+    weight is under 1. The result never has more errors than the input.
+    """
+    best, stalled = polyhedron, 0
+    for _ in range(rounds):
+        polyhedron = Polyhedron(problem, _resolve(problem, polyhedron))
+        stalled = 0 if polyhedron.errors < best.errors else stalled + 1
+        if polyhedron.errors <= best.errors:
+            best = polyhedron
+        if not polyhedron.errors or stalled == _PATIENCE:
+            break
+    return best if best.errors else drop_redundant(problem, best)
+
+
+def _resolve(problem: Problem, polyhedron: Polyhedron) -> list[Face]:
+    faces, unowned = [], problem.sign < 0
+    for scores in polyhedron.scores:
+        owned = unowned & (scores == polyhedron.depth)
+        unowned = unowned & ~owned
+        if not owned.any():
+            continue
+        near = []
+        for rows in problem.inside_rows, np.flatnonzero(owned):
+            agreement = problem.sign[rows] * scores[rows]
+            close = agreement < _REACH
+            enough = close.sum() >= _NEAREST
+            near.append(rows[close if enough else largest(-agreement, _NEAREST)])
+        rows = np.concatenate(near)
+        faces.append(best_face(problem, rows, scores[rows])[0])
+    return faces
+
+
+def drop_redundant(problem: Problem, polyhedron: Polyhedron) -> Polyhedron:
+    """Drop faces whose outside rows other faces reject too, and about as clearly."""
+    depth = polyhedron.depth
+    enough = np.where(
+        (problem.sign < 0) & (depth < 0), np.maximum(depth / 2, -0.5), -np.inf
+    )
+    spare = _spare_faces(polyhedron.scores <= enough, 0)
+    return _without(problem, polyhedron, spare) if spare else polyhedron
+
+
+def simplify(problem: Problem, polyhedron: Polyhedron) -> Polyhedron:
+    """Drop minor faces of a consistent polyhedron while the others can stand in."""
+    while 1 < len(polyhedron.faces) <= _MOST_TO_SIMPLIFY:
+        rejects = (polyhedron.scores < 0) & (problem.sign < 0)
+        sole = np.count_nonzero(rejects & (rejects.sum(axis=0) == 1), axis=1)
+        minor = _spare_faces(rejects, 0.2 * np.quantile(sole, 0.75) + 1)
+        for dropped in [minor, minor[:1]][: len(minor)]:
+            simpler = polish(problem, _without(problem, polyhedron, dropped), _PATIENCE)
+            if not simpler.errors and (
+                simpler.margin(problem) >= polyhedron.margin(problem) / 2
+            ):
+                polyhedron = simpler
+                break
+        else:
+            break
+    return polyhedron
+
+
+def _spare_faces(rejects: Mask, most: float) -> list[int]:
+    """Return faces that at most `most` rows depend on, with the earlier ones gone."""
+    count = rejects.sum(axis=0)
+    spare: list[int] = []
+    only = count == 1
+    need = [(np.count_nonzero(own & only), np.count_nonzero(own)) for own in rejects]
+    for face in sorted(range(len(need)), key=need.__getitem__):
+        if (
+            len(spare) < len(need) - 1
+            and np.count_nonzero(rejects[face] & only) <= most
+        ):
+            spare.append(face)
+            count -= rejects[face]
+            only = count == 1
+    return spare
+
+
+def _without(problem: Problem, polyhedron: Polyhedron, faces: list[int]) -> Polyhedron:
+    kept = sorted(set(range(len(polyhedron.faces))) - set(faces))
+    return polyhedron.select(problem, kept)
+
+
+def honour_weights(problem: Problem, polyhedron: Polyhedron) -> Polyhedron:
+    """Slide a consistent polyhedron toward the lighter rows, keeping it consistent.
+
+    Ridding it of errors may have meant raising the weights under 1. Moving the boundary
+    within the gap gives back what can be given back of the user's preference.
+    """
+    strict, inside, depth = problem.strict(), problem.inside, polyhedron.depth
+    if strict is problem:
+        return polyhedron
+    kept_in, kept_out = (
+        problem.weight[side].sum() / strict.weight[side].sum()
+        for side in (inside, ~inside)
+    )
+    bias = (kept_in - kept_out) / (kept_in + kept_out)
+    shift = 0.9 * bias * (-depth[~inside].max() if bias > 0 else depth[inside].min())
+    faces = [
+        face._replace(intercept=face.intercept + shift) for face in polyhedron.faces
+    ]
+    moved = Polyhedron(problem, faces, polyhedron.scores + shift)
+    return polyhedron if moved.errors else moved

@@ -1,0 +1,105 @@
+"""The Gram of the rows as projected on the hull of a few landmarks.
+
+Every face that a solver finds in it is a combination of those landmarks alone.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .arrays import Floats, Indices, chunks
+from .cache import Cache
+from .gram import Gram, Operator, View
+from .lowrank import Span
+from .thresholds import PILOT_ROWS, TILE
+
+
+class SpanGram(Gram):
+    """G = Z Zᵀ, where Z = G₀[:, landmarks] @ basisᵀ is computed as it is needed.
+
+    `diagonal` is that of G₀, an upper bound. Witnesses are measured in G₀ too, so that
+    a refutation is about the kernel itself.
+    """
+
+    def __init__(self, whole: Gram, span: Span, cache_bytes: float) -> None:
+        order = np.argsort(span.pivots)
+        self._landmarks, self._basis = span.pivots[order], span.basis[:, order]
+        self.whole = whole
+        self._cache = Cache(cache_bytes)
+        self.diagonal, self.error = whole.diagonal, whole.error
+        self.dimension = self.entries_per_row = span.rank
+
+    @property
+    def unprojected(self) -> Gram:
+        return self.whole
+
+    def block(self, rows: Indices, columns: Indices, rough: bool = False) -> Floats:
+        left = self.coordinates(rows)
+        return left @ (left if columns is rows else self.coordinates(columns)).T
+
+    def combine(
+        self,
+        coef: Floats,
+        support: Indices,
+        rows: Indices | None = None,
+        rough: bool = False,
+    ) -> Floats:
+        support, coef = self.compact(coef, support)
+        return self.whole.combine(coef, support, rows, rough)
+
+    def operator(self, rows: Indices, rough: bool = False) -> Operator:
+        features = self.coordinates(rows)
+        return lambda vector: features @ (vector @ features)
+
+    def view(self, rows: Indices) -> View:
+        return partial(self.combine, rows=rows)
+
+    def holds(self, count: int) -> bool:
+        return count <= max(2 * PILOT_ROWS, 2 * self.dimension)
+
+    def coordinates(self, rows: Indices) -> Floats:
+        return self.whole.combine(self._basis, self._landmarks, rows).T
+
+    def normals(self, coef: Floats, support: Indices) -> Floats:
+        """Return the coordinates of the combinations ``coef @ φ(support)``."""
+        return self.whole.combine(coef, support, self._landmarks) @ self._basis.T
+
+    def expand(self, normal: Floats) -> tuple[Indices, Floats]:
+        return self._landmarks, normal @ self._basis
+
+    def compact(self, coef: Floats, support: Indices) -> tuple[Indices, Floats]:
+        if np.array_equal(support, self._landmarks):
+            return support, coef
+        return self.expand(self.normals(coef, support))
+
+    def doubt(self, coef: Floats, support: Indices) -> float:
+        support, coef = self.compact(coef, support)
+        return self.whole.doubt(coef, support)
+
+    def squared_lengths(self, coef: Floats, support: Indices) -> Floats:
+        return np.sum(self.normals(coef, support) ** 2, axis=-1)
+
+    def longest(self, coef: Floats, support: Indices) -> float:
+        return self.whole.longest(coef, support)
+
+    def sweep(
+        self, rows: Any, normal: Floats, intercept: float, rough: bool
+    ) -> tuple[Floats, Floats, float]:
+        """Return a face's slacks, Σ β·z and Σ β for β = sign · cost · slack₊.
+
+        Each tile of kernel values serves both the scores and the sum.
+        """
+        coef, slack = normal @ self._basis, np.empty(len(rows.ids))
+        pull, total = np.zeros(len(coef)), 0.0
+        for span in chunks(len(slack), TILE**2 // len(coef)):
+            index, sign = rows.ids[span], rows.sign[span]
+            key = rough, index.tobytes()
+            if (tile := self._cache.get(key)) is None:
+                tile = self.whole.block(self._landmarks, index, rough)
+                self._cache.put(key, tile, evict=False)
+            slack[span] = 1 - sign * (coef.astype(tile.dtype) @ tile + intercept)
+            mass = sign * rows.cost[span] * np.maximum(slack[span], 0)
+            pull += tile @ mass.astype(tile.dtype)
+            total += mass.sum()
+        return slack, self._basis @ pull, total

@@ -1,0 +1,1 @@
+"""From checked input to fitted arrays, without touching the estimator."""

@@ -1,0 +1,79 @@
+"""Warnings about data on which a fit would otherwise be silently poor."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._core.arrays import Indices, spread, take
+from .._core.problem import Problem
+from .._core.thresholds import FEWEST_ROWS
+from .._spaces.kernel import middle, rows_per_chunk, shifted
+from .._spaces.space import Space
+from .._spaces.width import distances, width_rule
+from .progress import warn
+
+_DROWNED = 50  # a column this much smaller than another is thinner than a usual margin
+_CONSTANT = 0.02  # if a typical pair's value is exp(−x) for a smaller x, all are near 1
+_IDENTITY = 4  # if a typical nearest pair's has a larger x, all are near 0
+_JUDGED_ROWS = 64
+
+
+def advise(params: Mapping[str, Any], space: Space, problem: Problem) -> None:
+    """Warn once of the kernel's values, and at most once of the data's scales."""
+    if not space.definite:
+        cause = "they are estimates" if space.noisy else "is it a distance matrix?"
+        warn(
+            "The kernel is not positive semi-definite on this data, so its values are "
+            f"not inner products ({cause}). The model is usable, but its margin has no "
+            "geometric meaning and status_ cannot be 'refuted'.",
+            UserWarning,
+        )
+    index = space.index if problem.wild is None else space.index[~problem.wild]
+    if space.kernel.form != "numbers" or len(index) < FEWEST_ROWS:
+        return
+    message = _of_columns(space.X, index)
+    if message is None and width_rule(params) == "scale":
+        message = _of_width(space, index)
+    if message is not None:
+        warn(message, UserWarning)
+
+
+def _of_columns(X: Any, index: Indices) -> str | None:
+    """Compare the widest column's spread with the steps that the others take.
+
+    A step is a usual distance from the median, among the rows that are not at it. So a
+    rare word or category does not count as a small column.
+    """
+    few = index[spread(len(index), min(max(rows_per_chunk(X), _JUDGED_ROWS), 1024))]
+    with np.errstate(all="ignore"):
+        offsets = abs(shifted(take(X, few), middle(X, few)))
+        if sparse.issparse(offsets):
+            offsets = offsets[:, np.unique(offsets.indices)]
+        moved, total = (np.ravel(part.sum(axis=0)) for part in (offsets > 0, offsets))
+        steps = total[moved > 0] / moved[moved > 0]
+        widest = total.max(initial=0) / len(few)
+    drowned = np.count_nonzero(steps < widest / _DROWNED)
+    if not drowned or drowned < len(steps) / 10:
+        return None
+    return (
+        f"The columns of X are on very different scales: {drowned} of them vary over "
+        f"{_DROWNED} times less than the widest, and can hardly affect the model. "
+        "Scale the columns first, for instance with StandardScaler."
+    )
+
+
+def _of_width(space: Space, index: Indices) -> str | None:
+    rows = take(space.X, index[spread(len(index), _JUDGED_ROWS)])
+    with np.errstate(all="ignore"):
+        exponent = np.sort(distances(space.kernel, rows))[:, 1:]
+        exponent *= space.kernel.params["gamma"]
+    constant = np.median(exponent) < _CONSTANT
+    if not (constant or np.median(exponent[:, 0]) > _IDENTITY):
+        return None
+    return (
+        "kernel_gamma='scale' makes the Gram matrix nearly "
+        f"{'constant' if constant else 'the identity'} on this data, so the model "
+        "may be poor. kernel_gamma='median' takes the width from the rows' distances."
+    )

@@ -1,0 +1,117 @@
+"""Progress of a fit, for `verbose` and for scikit-learn's callbacks."""
+
+import inspect
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from math import inf
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .._core.problem import Outcome, Progress, Report
+
+_OURS = ("polyhedral_sklearn.", "sklearn.")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class _NoCallbacks:
+    """Stands in for the mixin on scikit-learn versions that have no callbacks."""
+
+
+def _unchanged(method: Method) -> Method:
+    return method
+
+
+if TYPE_CHECKING:
+    CallbackSupport = _NoCallbacks
+    with_callbacks = _unchanged
+else:
+    try:
+        from sklearn.callback import CallbackSupportMixin as CallbackSupport
+        from sklearn.callback import with_callbacks
+    except ImportError:
+        CallbackSupport, with_callbacks = _NoCallbacks, _unchanged
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn, blaming the first caller outside this package and scikit-learn."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_OURS):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}" + "s" * (number != 1)
+
+
+class _Listener:
+    """Receives the news about one polyhedron, in whichever process learns it."""
+
+    def __init__(self, title: str | None, estimator: Any, context: Any) -> None:
+        self._title, self._estimator, self.context = title, estimator, context
+
+    def __call__(self, news: Progress) -> None:
+        faces, errors = _count(news.faces, "face"), _count(news.errors, "error")
+        line = f"{news.stage}: {faces}, {errors}"
+        if news.nodes:
+            budget = "unlimited" if news.budget == inf else int(news.budget)
+            line += f", {news.nodes} of {budget} nodes"
+        self.say(line)
+        if self.context is not None:
+            step = self.context.subcontext(task_name=news.stage)
+            step.call_on_fit_task_begin(estimator=self._estimator)
+            step.call_on_fit_task_end(estimator=self._estimator)
+
+    def say(self, line: str) -> None:
+        if self._title is not None:
+            # A label may hold characters that the console cannot show.
+            codec = getattr(sys.stdout, "encoding", None) or "utf-8"
+            text = f"[{self._title}] {line}".encode(codec, "backslashreplace")
+            print(text.decode(codec), flush=True)
+
+
+class Monitor:
+    """Opens the fit's task, and one for each polyhedron. `data` goes to callbacks."""
+
+    def __init__(self, estimator: Any, classes: Any, data: dict[str, Any]) -> None:
+        self._estimator, self._classes, self._data = estimator, classes, data
+        self._context = None
+        self._listeners: list[_Listener] = []
+        if hasattr(estimator, "set_callbacks"):
+            count = len(classes) if len(classes) > 2 else 1
+            self._context = estimator._init_callback_context(max_subtasks=count)
+            self._context.call_on_fit_task_begin(estimator=estimator, **data)
+
+    def open(self, labels: Sequence[int] | None) -> Sequence[Report]:
+        """Return where to report on each of these classes, or on the only one."""
+        estimator, name = self._estimator, type(self._estimator).__name__
+        titles = (
+            [name]
+            if labels is None
+            else [f"{name}, class {self._classes[k]}" for k in labels]
+        )
+        for title in titles:
+            context = None
+            if self._context is not None:
+                context = self._context.subcontext(
+                    task_name="polyhedron", max_subtasks=None
+                )
+                context.call_on_fit_task_begin(estimator=estimator)
+            shown = title if estimator.verbose else None
+            self._listeners.append(_Listener(shown, estimator, context))
+        return self._listeners
+
+    def conclude(self, outcomes: Sequence[Outcome]) -> None:
+        """Say how each polyhedron's search ended, and end its task."""
+        for listener, outcome in zip(self._listeners, outcomes, strict=True):
+            faces = _count(len(outcome.faces), "face")
+            listener.say(f"{outcome.status}: {faces}, {_count(outcome.nodes, 'node')}")
+            if listener.context is not None:
+                listener.context.call_on_fit_task_end(estimator=self._estimator)
+
+    def close(self) -> None:
+        """End the fit's task. The estimator is fitted by now."""
+        if self._context is not None:
+            self._context.call_on_fit_task_end(
+                estimator=self._estimator, reconstruction_attributes={}, **self._data
+            )

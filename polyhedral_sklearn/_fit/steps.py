@@ -1,0 +1,102 @@
+"""A fit, from top to bottom: build the Gram, state the problem, solve, and pack."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import starmap
+from math import inf
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.utils import check_random_state
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._core import search
+from .._core.ball import robust_ball
+from .._core.problem import Options, Problem
+from .._core.search.landmarks import capped
+from .._spaces.space import Space, make_space
+from .._spaces.width import resolve
+from . import paper
+from .advice import advise
+from .pack import pack
+from .progress import Monitor
+from .rows import Data, Rows, canonical_rows
+
+
+def fit_state(
+    params: Mapping[str, Any], proper: bool, data: Data, monitor: Monitor
+) -> dict[str, Any]:
+    """Return every fitted attribute, as plain arrays, scalars, lists and dicts."""
+    rows = canonical_rows(data)
+    default, many = params["solver"] == "auto", len(data.classes) > 2
+    cache_bytes = params["cache_size"] * 2**20
+    cap = params["max_support"]
+    cap = cap if cap is not None and cap < len(rows.ids) else None
+
+    kernel = resolve(params, data.X, rows.ids, rows.weight)
+    kernel.centred = default
+    space = make_space(kernel, data.X, rows.ids, cache_bytes, cap, shared=many)
+    present, problem = _problem(space, rows, params, whole_ball=not default)
+    if cap is not None and space.definite:
+        problem = capped(problem, cap, cache_bytes)
+
+    options = _options(params, proper, len(rows.ids), many)
+    reports = monitor.open(present if many else None)
+    if default:
+        face_space, outcomes = space, search.solve(problem, options, reports)
+    else:
+        face_space, outcomes = paper.solve(space, problem, options, reports, params)
+    outcomes = [replace(each, label=int(present[each.label])) for each in outcomes]
+
+    state, outcomes = pack(space, face_space, outcomes, data, rows, params, proper)
+    monitor.conclude(outcomes)
+    advise(params, space, problem)
+    if not default and space.definite:
+        paper.warn_of_errors(outcomes, params, proper)
+    return state
+
+
+def _problem(
+    space: Space, rows: Rows, params: Mapping[str, Any], whole_ball: bool
+) -> tuple[Any, Problem]:
+    """Scale the space to the unit ball. Return the classes that have weight too."""
+    weight, wild = rows.weight, None
+    if whole_ball:
+        space.set_radius(float(space.gram.diagonal.max()))
+    else:
+        squared, shrink = robust_ball(space.gram, weight, space.about_origin())
+        space.set_radius(squared)
+        if shrink.min() < 1:
+            weight, wild = np.maximum(weight * shrink, 1e-300), shrink < 1
+    has_weight = np.bincount(rows.labels) > 0
+    labels = (np.cumsum(has_weight) - 1).astype(np.int16)[rows.labels]
+    label = int(params["inside"] != "negative")
+    problem = Problem(space.gram, labels, weight, float(params["gamma"]), label, wild)
+    return np.flatnonzero(has_weight), problem
+
+
+def _options(params: Mapping[str, Any], proper: bool, size: int, many: bool) -> Options:
+    faces, nodes = params["t" if proper else "max_faces"], params["max_nodes"]
+    most = inf if faces in (None, "auto") else min(faces, size)
+    start = params["t"] if params["t"] not in (None, 1) else 4
+    return Options(
+        proper=proper,
+        first_faces=int(min(most, 16 if proper else start)),
+        most_faces=most,
+        max_nodes={None: inf, "auto": None}.get(nodes, nodes),
+        insist=nodes != "auto" or not (proper or faces == "auto"),
+        either_side=params["inside"] == "auto" and not many,
+        seed=int(check_random_state(params["random_state"]).randint(2**31 - 1)),
+        run=partial(_run, params["n_jobs"]),
+    )
+
+
+def _run(
+    n_jobs: int | None, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]
+) -> Iterable[Any]:
+    if len(tasks) == 1 or effective_n_jobs(n_jobs) == 1:
+        return starmap(function, tasks)  # lazy, so that an early success saves the rest
+    results: list[Any] = Parallel(n_jobs)(delayed(function)(*task) for task in tasks)
+    return results
