@@ -99,14 +99,14 @@ def _figs(split: Split, size: int) -> Any:
 
 
 def _logistic(split: Split, size: int) -> Any:
-    """Refit the last columns on an L1 path that are few enough."""
+    """Follow an L1 path until it has enough columns, and refit the largest."""
     scaler = StandardScaler().fit(split.X)
     X, X_test = scaler.transform(split.X), scaler.transform(split.X_test)
     for C in l1_min_c(X, split.y, loss="log") * np.geomspace(1.1, 300, 50):
-        used = _l1_logistic(C).fit(X, split.y).coef_[0] != 0
-        if used.sum() > size:
+        coef = _l1_logistic(C).fit(X, split.y).coef_[0]
+        if np.count_nonzero(coef) >= size:
             break
-        columns = used
+    columns = np.argsort(-abs(coef))[: min(size, np.count_nonzero(coef))]
     chosen = split._replace(X=X[:, columns], X_test=X_test[:, columns])
     return _scores(LogisticRegression(max_iter=1000), chosen)
 
@@ -144,7 +144,7 @@ def _accuracy(source: Source, names: list[str]) -> str:
 
 def _fit_seconds(X: Any, y: Any) -> list[float]:
     models = PolyhedralRuleClassifier(), HistGradientBoostingClassifier(random_state=0)
-    times = [seconds(partial(model.fit, X, y), runs=3) for model in models]
+    times = [seconds(partial(model.fit, X, y), runs=3, enough=1) for model in models]
     return [*times, times[0] / times[1]]
 
 
