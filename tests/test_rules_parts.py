@@ -68,7 +68,7 @@ def test_a_refit_drops_a_term_rather_than_change_its_sign():
 def test_no_proposal_breaks_a_sign():
     table = columns(2)
     table[1] = 0.3 * table[1] - table[0]
-    task = problem(table, table[0] + 2 * table[1] > 0, [1, 1])
+    task = problem(table, table[0] + 2 * table[1] > 2 * columns(3)[2], [1, 1])
     fit = minimize(Fit(task, one_face(1, 1)))
     assert fit.faces.n_terms == 2
     for faces in _moves.without_a_term(fit):
