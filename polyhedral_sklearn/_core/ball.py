@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Floats, Indices, draw, spread
 from .gram import Gram
-from .thresholds import EXACT_MEAN_ROWS, FENCE
+from .thresholds import EXACT_ROWS, FENCE
 
 _ANCHORS = 32
 
@@ -48,7 +48,7 @@ def robust_ball(gram: Gram, weight: Floats, about_origin: Floats) -> Ball:
 
 def distances_from_mean(gram: Gram, rows: Indices, weight: Floats) -> Floats:
     """Return the squared distances of `rows` from their weighted mean."""
-    count = max(EXACT_MEAN_ROWS**3 // len(rows) ** 2, 2 * _ANCHORS)
+    count = max(EXACT_ROWS**3 // len(rows) ** 2, 2 * _ANCHORS)
     anchors, share = draw(weight, len(rows) if isfinite(gram.dimension) else count)
     share = share / share.sum()
     products = gram.combine(share, rows[anchors], rows)

@@ -215,7 +215,7 @@ class KernelGram(Gram):
     ) -> Floats:
         rows = self._everything if rows is None else rows
         total = np.zeros((*coef.shape[:-1], len(rows)))
-        width = TILE**2 // max(min(len(support), TILE), 32)
+        width = TILE**2 // 2 // max(min(len(support), TILE), 32)
         for part in chunks(len(support), TILE):
             for span in chunks(len(rows), width):
                 tile = self._values(support[part], rows[span], rough)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from .arrays import Floats, Indices, largest, spread, squared_norms
+from .arrays import Floats, Indices, chunks, largest, spread, squared_norms
 from .gram import Gram
 from .linalg import inverse
+from .thresholds import TILE
 
 
 class Span(NamedTuple):
@@ -30,8 +31,12 @@ class Span(NamedTuple):
 
     def project(self, gram: Gram, rows: Indices, rough: bool = False) -> Floats:
         """Return the coordinates of `rows`, one row each."""
-        coordinates = gram.combine(self.basis, self.pivots, rows, rough).T
-        coordinates -= self.shift
+        coordinates = np.empty((len(rows), self.rank), np.float32 if rough else float)
+        for part in chunks(len(rows), 4 * TILE):
+            heights = gram.combine(self.basis, self.pivots, rows[part], rough)
+            np.subtract(
+                heights.T, self.shift, out=coordinates[part], casting="same_kind"
+            )
         return coordinates
 
     def residual(self, gram: Gram, rows: Indices, coordinates: Floats) -> Floats:

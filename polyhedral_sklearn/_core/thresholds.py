@@ -3,15 +3,19 @@
 Sizes choose among algorithms for the same problem. None changes the objective.
 """
 
+# Up to this many rows, exact answers cost milliseconds. Every form of a kernel then gives
+# the same model to rounding, and not just within the gap.
+EXACT_ROWS = 1024
+
 # The ball
 
 FENCE = 3  # a row this many times as far out as nine in ten others is wild
-EXACT_MEAN_ROWS = 1024  # the mean of more rows in a kernel's space is a subset's
 
 # One face
 
 GAP = 1e-3  # the relative duality gap at which every iteration may stop
 OPTIMAL = 1e-15  # a gap of rounding alone, which a factorisation reaches for free
+PILOT_GAP = 0.1  # enough for a face that only shows which rows matter
 MOST_COST = 1e12  # beyond this price of slack, the regulariser is lost in rounding
 REACH = 0.1  # rows this near to the margin are likely to end up on it
 FIRST_ROWS = 64  # of each side, in the first working set

@@ -12,16 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import linalg
-from ..arrays import EPS32, Floats, Indices, Mask, chunks, draw
+from ..arrays import EPS32, Floats, Indices, Mask, draw
 from ..gram import Operator
 from ..lowrank import span_of
 from ..problem import Face
 from ..thresholds import (
     FACTOR_SPEED,
+    FIRST_ROWS,
     GAP,
     HELD_VALUES,
     MOST_STEPS,
     OPTIMAL,
+    PILOT_GAP,
     TYPICAL_PRODUCTS,
 )
 from .newton import Point, Regression, minimise
@@ -43,38 +45,53 @@ class Sketch(NamedTuple):
 def sketched_start(rows: Rows, slack: Floats) -> tuple[Sketch, Floats]:
     """Return a sketch, and the slacks that are optimal for it.
 
-    Its pivots are drawn from the rows that `slack` says are active. Where a product
-    with G costs less than one with a sketch would, it has the diagonal alone.
+    A small sketch finds the rows near the margin. The pivots of the large one are drawn
+    from those, the more often the worse the small one describes them. Where a product
+    with G costs less than one with a sketch would, there is only the diagonal.
     """
-    gram, size, rough = rows.gram, len(rows.ids), rows.rough
-    growth = 6 if rows.cost.mean() < 2000 else 18  # a high cost needs finer detail
-    rank = int(min(growth * np.sqrt((slack > 0).sum()), 1024, HELD_VALUES // size))
-    if rank < 2 or gram.dimension < np.inf:
+    gram, size = rows.gram, len(rows.ids)
+    if gram.dimension < np.inf or not (slack > 0).any():
         return Sketch(np.empty((size, 0)), gram.diagonal[rows.ids]), slack
-    candidates = rows.ids[draw((slack > 0) * 1.0, rank)[0]]
+    sketch = _sketch(rows, np.ones(size), FIRST_ROWS)
+    slack = _sketched_optimum(rows, sketch, slack)
+    growth = 2.8 * rows.cost.mean() ** 0.155  # a high cost needs finer detail
+    rank = int(min(growth * np.sqrt((slack > 0).sum()), 1024, HELD_VALUES // size))
+    if rank > FIRST_ROWS and gram.holds(int((slack > 0).sum()) // 2):
+        chance = (slack > 0) * (sketch.residual + sketch.residual.mean() + 1e-12)
+        sketch = _sketch(rows, chance, rank)
+        slack = _sketched_optimum(rows, sketch, slack)
+    return sketch, slack
+
+
+def _sketch(rows: Rows, chance: Floats, rank: int) -> Sketch:
+    gram, rough = rows.gram, rows.rough
+    candidates = rows.ids[draw(chance, rank)[0]]
     span = span_of(gram, candidates, rank, 1e3 * gram.rough_error if rough else 1e-9)
-    features = np.empty((size, span.rank), np.float32 if rough else float)
-    for part in chunks(size, 2048):
-        features[part] = span.project(gram, rows.ids[part], rough)
-    residual = span.residual(gram, rows.ids, features)
-    regression = PrimalRegression(features, rows.sign, 1 / (1 / rows.cost + residual))
-    point = minimise(regression, slack > 0, 0.1)[0]
-    return Sketch(features, residual), point.slack
+    features = span.project(gram, rows.ids, rough)
+    return Sketch(features, span.residual(gram, rows.ids, features))
 
 
-def solve_directly(rows: Rows, slack: Floats, goal: float = OPTIMAL) -> Solution:
+def _sketched_optimum(rows: Rows, sketch: Sketch, slack: Floats) -> Floats:
+    cost = 1 / (1 / rows.cost + sketch.residual)
+    regression = PrimalRegression(sketch.features, rows.sign, cost)
+    return minimise(regression, slack > 0, PILOT_GAP)[0].slack
+
+
+def solve_directly(rows: Rows, slack: Floats, goal: float) -> Solution:
     """Return the best face, starting from the rows that `slack` says are active."""
-    return _solution(rows, *minimise(DirectRegression(rows), slack > 0, goal), goal)
+    return _solution(rows, *minimise(DirectRegression(rows), slack > 0, goal), OPTIMAL)
 
 
 def solve_iteratively(
     rows: Rows, slack: Floats, sketch: Sketch, guess: Floats | None
 ) -> Solution:
     """Return a face within the gap, or sooner if many of the rows prove needless."""
+    accuracy = 5 * GAP
     if guess is None:
         guess = rows.sign * np.maximum(slack, 0) / (1 / rows.cost + sketch.residual)
+        accuracy = 50 * GAP
     regression = IterativeRegression(rows, sketch, guess)
-    point, gap = minimise(regression, slack > 0, GAP / 2, 0.6 * len(slack))
+    point, gap = minimise(regression, slack > 0, 0.7 * GAP, 0.6 * len(slack), accuracy)
     return _solution(rows, point, gap, GAP)
 
 
@@ -87,6 +104,8 @@ def _solution(rows: Rows, point: Point, gap: float, goal: float) -> Solution:
 class DirectRegression:
     """Regression by a Cholesky factorisation."""
 
+    free_steps = 8
+
     def __init__(self, rows: Rows) -> None:
         self.sign, self.cost = rows.sign, rows.cost
         self._block = rows.gram.block(rows.ids, rows.ids)
@@ -97,8 +116,6 @@ class DirectRegression:
         sign, cost = self.sign[chosen], self.cost[chosen]
         coef[chosen], intercept = solve_bordered(strip.take(chosen, axis=1), sign, cost)
         image, mass = coef[chosen] @ strip, self.sign * coef
-        # Active slacks are read from the masses. They can be far smaller than the
-        # error in a score, and their signs choose the next active set.
         slack = np.where(active, mass / self.cost, 1 - self.sign * (image + intercept))
         return Point(coef, image, intercept, slack), mass, 0.0
 
@@ -109,6 +126,8 @@ class IterativeRegression:
     Changing over once a solve has cost as much as a factorisation keeps the time
     within twice the better of the two, however ill-conditioned the problem is.
     """
+
+    free_steps = 1
 
     def __init__(self, rows: Rows, sketch: Sketch, guess: Floats) -> None:
         self.sign, self.cost = rows.sign, rows.cost

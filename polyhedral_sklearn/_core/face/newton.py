@@ -36,9 +36,13 @@ class Point(NamedTuple):
 
 
 class Regression(Protocol):
-    """Ridge regression of the signs on a subset of fixed rows."""
+    """Ridge regression of the signs on a subset of fixed rows.
+
+    Its first `free_steps` go all the way. That is quicker, but could cycle.
+    """
 
     cost: Floats
+    free_steps: int
 
     def solve(self, active: Mask, accuracy: float) -> tuple[Point, Floats, float]:
         """Return the solution, its dual masses, and the relative gap that it leaves.
@@ -48,20 +52,29 @@ class Regression(Protocol):
 
 
 def minimise(
-    regression: Regression, active: Mask, goal: float, fewest: float = 0
+    regression: Regression,
+    active: Mask,
+    goal: float,
+    fewest: float = 0,
+    accuracy: float = 0.05,
 ) -> tuple[Point, float]:
     """Return the best point found and its gap, which is within `goal` of its objective.
 
     It stops early when under `fewest` rows are near the margin, so that the caller can
-    drop the others.
+    drop the others. `accuracy` is that of the first regression.
     """
-    point, cost, accuracy = None, regression.cost, max(goal / 2, 0.05)
-    for _ in range(MOST_STEPS):
+    point, cost, accuracy = None, regression.cost, max(goal / 2, accuracy)
+    for count in range(MOST_STEPS):
         target, mass, left = regression.solve(active, accuracy)
         objective, gap = target.objective(cost), duality_gap(mass, target.slack, cost)
         if gap <= goal * objective:
             return target, gap
-        step = 1.0 if point is None else line_search(point, target, cost)
+        # Active slacks are read from the masses. They can be far smaller than the error
+        # in a score, and their signs choose the next active set.
+        np.copyto(target.slack, mass / cost, where=active)
+        step = 1.0
+        if point is not None and count >= regression.free_steps:
+            step = line_search(point, target, cost)
         if point is None or (step == 0 and left > goal):
             moved = target  # an inexact solve misled: redo it well
         else:
@@ -69,8 +82,7 @@ def minimise(
         if left <= goal and np.array_equal(moved.slack > 0, active):
             return moved, 0.0  # what is left of the gap is rounding
         point, active = moved, moved.slack > 0
-        unsettled = max(gap / objective - left, 0)
-        accuracy = max(min(accuracy / 1.5, unsettled / 4), goal / 2)
+        accuracy = max(min(accuracy / 2.5, gap / objective / 6), goal / 2)
         if fewest and np.count_nonzero(point.slack > -REACH) < fewest:
             break
     assert point is not None

@@ -26,6 +26,8 @@ def solve_primal(rows: Rows, slack: Floats, goal: float = OPTIMAL) -> Solution:
 class PrimalRegression:
     """Solve (I + Zᵀ C Z) w = Zᵀ C sign, with Z centred on the active rows."""
 
+    free_steps = 1
+
     def __init__(self, features: Matrix, sign: Floats, cost: Floats) -> None:
         self.features, self.sign, self.cost = features, sign, cost
         self._moments = Moments(features, cost)

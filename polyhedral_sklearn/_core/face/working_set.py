@@ -4,15 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices, draw, spread
+from ..arrays import Floats, Indices, draw, largest, spread
 from ..gram import Gram
 from ..problem import Face, Polyhedron, Problem
 from ..thresholds import (
     DIRECT_ROWS,
+    EXACT_ROWS,
     FACTOR_SPEED,
     FIRST_ROWS,
+    GAP,
     MOST_DOUBT,
     MOST_STEPS,
+    OPTIMAL,
+    PILOT_GAP,
     PILOT_ROWS,
     REACH,
     TYPICAL_PRODUCTS,
@@ -55,16 +59,11 @@ def best_face(
     if scores is not None:
         state = _State(None, 1 - rows.sign * scores)
     elif min(len(index), rows.gram.dimension) > DIRECT_ROWS / 2:
-        state = _iterate(rows, state, _first_rows(rows), growing=True)
+        state = _grow(rows)
     if not state.solved:
         state = _solve_many(rows, state, guessed=scores is not None)
     assert state.face is not None
     return state.face, rows.sign * (1 - state.slack)
-
-
-def _first_rows(rows: Rows) -> Indices:
-    sides = np.flatnonzero(rows.sign > 0), np.flatnonzero(rows.sign < 0)
-    return np.concatenate([side[spread(len(side), FIRST_ROWS)] for side in sides])
 
 
 def _solve_many(rows: Rows, state: _State, guessed: bool) -> _State:
@@ -76,14 +75,12 @@ def _solve_many(rows: Rows, state: _State, guessed: bool) -> _State:
         if not gram.holds(size) or (size > 2 * PILOT_ROWS and not guessed):
             state = _pilot(rows, state.slack)
         reach = 5 * REACH
-    elif not gram.holds(int(np.count_nonzero(state.slack > 0)) // 2):
-        return _iterate(rows, _State(None, np.ones(size)), np.arange(size))
-    elif np.count_nonzero(state.slack > -REACH) > DIRECT_ROWS:
+    elif size > EXACT_ROWS and np.count_nonzero(state.slack > -REACH) > DIRECT_ROWS:
         sketch, slack = sketched_start(rows, state.slack)
-        state, reach = _State(None, slack), REACH + 0.5 * np.sqrt(sketch.residual)
+        state, reach = _State(None, slack), REACH + 0.25 * np.sqrt(sketch.residual)
     else:
         reach = 2 * REACH
-    return _iterate(rows, state, _near(rows, state.slack + reach), sketch=sketch)
+    return _settle(rows, state, _near(rows, state.slack + reach), sketch=sketch)
 
 
 def _pilot(rows: Rows, slack: Floats) -> _State:
@@ -95,61 +92,89 @@ def _pilot(rows: Rows, slack: Floats) -> _State:
         costs.append(cost)
     subset = np.concatenate(chosen)
     few = rows.take(subset)._replace(cost=np.concatenate(costs))
-    face = solve_primal(few, slack[subset], 0.1).face
+    face = solve_primal(few, slack[subset], PILOT_GAP).face
     return _State(face, _slack(rows, face))
 
 
-def _iterate(
-    rows: Rows,
-    state: _State,
-    working: Indices,
-    growing: bool = False,
-    sketch: Sketch | None = None,
-) -> _State:
-    """Solve on a working set until the gap on all rows is closed.
+def _scored(rows: Rows, working: Indices, best: Solution) -> tuple[_State, Indices]:
+    """Score the rows outside the working set, and see whether the gap is closed."""
+    slack = np.full(len(rows.ids), -np.inf)
+    slack[working] = best.slack
+    others = np.flatnonzero(np.isinf(slack))
+    slack[others] = _slack(rows.take(others), best.face)
+    missed = loss(slack[others], rows.cost[others])
+    solved = best.gap + missed <= best.goal * (best.objective + missed)
+    return _State(best.face, slack, solved), others
 
-    A `growing` set at most triples in a round, and is given up once it outgrows a
-    factorisation. That is quickest where few rows are support rows.
+
+def _grow(rows: Rows) -> _State:
+    """Start from a few rows and add those missed, for as long as few are active.
+
+    Where few rows are support rows, this touches little of G.
     """
+    sides = np.flatnonzero(rows.sign > 0), np.flatnonzero(rows.sign < 0)
+    working = np.concatenate([side[spread(len(side), FIRST_ROWS)] for side in sides])
+    final = OPTIMAL if len(rows.ids) <= EXACT_ROWS else GAP
+    slack, goal = np.ones(len(rows.ids)), PILOT_GAP
     for _ in range(MOST_STEPS):
-        part = sketch and sketch.take(working)
-        best = _solve(
-            rows.take(working), state.slack[working], state.face, part, growing
+        best = solve_directly(rows.take(working), slack[working], goal)
+        state, others = _scored(rows, working, best._replace(goal=final))
+        slack = state.slack
+        active = int(np.count_nonzero(slack[working] > 0))
+        missed = int(np.count_nonzero(slack[others] > 0))
+        if (
+            state.solved
+            or _expected_support(slack, sides, active, missed) > DIRECT_ROWS
+        ):
+            break
+        if missed < active / 2:
+            goal = final / 4
+        if missed > active / 8:  # near the end nothing leaves, so nothing can cycle
+            working = working[slack[working] > -REACH]
+        room = max(3 * active // 5, 2 * FIRST_ROWS)
+        working = np.concatenate([working, others[_most_wanted(slack[others], room)]])
+    return state
+
+
+def _expected_support(
+    slack: Floats, sides: tuple[Indices, Indices], active: int, missed: int
+) -> float:
+    """Guess how many rows will be active. Each error brings about three with it."""
+    errors = min(map(len, sides)) * sum(np.mean(slack[side] > 1) for side in sides)
+    # The face of a handful of rows misses many, whatever the optimum is like.
+    return max(2.75 * errors, active + missed / 5 * (active > 2 * FIRST_ROWS))
+
+
+def _most_wanted(slack: Floats, count: int) -> Indices:
+    """Draw among the rows missed, as the very worst are all alike, or take the nearest."""
+    if len(missed := np.flatnonzero(slack > 0)) > count:
+        return missed[draw(slack[missed], count)[0]]
+    near = np.flatnonzero(slack > -2 * REACH)
+    return near[largest(slack[near], count)]
+
+
+def _settle(
+    rows: Rows, state: _State, working: Indices, sketch: Sketch | None = None
+) -> _State:
+    """Solve on all the rows near the margin, until the gap on all rows is closed."""
+    for _ in range(MOST_STEPS):
+        part = (
+            sketch.take(working) if sketch and rows.gram.holds(len(working)) else None
         )
-        slack = np.full(len(rows.ids), -np.inf)
-        slack[working] = best.slack
-        others = np.flatnonzero(np.isinf(slack))
-        slack[others] = _slack(rows.take(others), best.face)
-        missed = loss(slack[others], rows.cost[others])
-        state = _State(best.face, slack)
-        if best.gap + missed <= best.goal * (best.objective + missed):
-            return state._replace(solved=True)
-        if growing:
-            working = _grown(rows, working, others, slack)
-            if len(working) > 1.5 * DIRECT_ROWS:
-                return state
-            continue
-        wanted = np.zeros(len(slack), dtype=bool)
-        wanted[_near(rows, slack + 2 * REACH)] = True
-        if best.gap <= best.goal * best.objective:
-            wanted[working] = True  # nothing leaves, so that nothing can cycle
-        elif np.isfinite(best.gap):
+        best = _solve(rows.take(working), state.slack[working], state.face, part)
+        state, others = _scored(rows, working, best)
+        if state.solved:
+            break
+        wanted = np.zeros(len(rows.ids), dtype=bool)
+        wanted[_near(rows, state.slack + REACH)] = True
+        if np.isfinite(best.gap):
             wanted |= np.isin(rows.ids, best.face.support)
-        working = np.concatenate([working[wanted[working]], others[wanted[others]]])
-    return state._replace(solved=True)
-
-
-def _grown(rows: Rows, working: Indices, others: Indices, slack: Floats) -> Indices:
-    """Keep the active rows, and add a share of those missed, the worse the likelier."""
-    kept = working[slack[working] > -REACH]
-    room = max(int(np.count_nonzero(slack[working] > 0)), 2 * FIRST_ROWS)
-    missed = others[slack[others] > 0]
-    if len(missed) > room:
-        return np.concatenate([kept, missed[draw(slack[missed], room)[0]]])
-    if len(missed) < room / 8:
-        kept = working  # near the end nothing leaves, so that nothing can cycle
-    near = others[slack[others] > -REACH]
-    return np.concatenate([kept, near[np.argsort(-slack[near], kind="stable")[:room]]])
+        # Dropping rows costs the tiles that are held, and at the optimum could cycle.
+        optimal = best.gap <= best.goal * best.objective
+        if not optimal and wanted[working].mean() < 0.85:
+            working = working[wanted[working]]
+        working = np.concatenate([working, others[wanted[others]]])
+    return state
 
 
 def _near(rows: Rows, room: Floats) -> Indices:
@@ -160,7 +185,7 @@ def _near(rows: Rows, room: Floats) -> Indices:
 
 
 def _solve(
-    rows: Rows, slack: Floats, face: Face | None, sketch: Sketch | None, growing: bool
+    rows: Rows, slack: Floats, face: Face | None, sketch: Sketch | None
 ) -> Solution:
     """Solve a working set by the method that is cheapest for its size."""
     size = len(rows.ids)
@@ -168,8 +193,8 @@ def _solve(
         if face is None or rows.gram.holds(size):
             return solve_primal(rows, slack)
         return solve_streamed(rows, slack, face)
-    if growing or size <= DIRECT_ROWS:
-        return solve_directly(rows, slack)
+    if size <= DIRECT_ROWS or len(rows.gram) <= EXACT_ROWS:
+        return solve_directly(rows, slack, OPTIMAL)
     coef = None
     if face is not None and np.isin(face.support, rows.ids).all():
         coef = np.bincount(face.support, face.coef, len(rows.gram))[rows.ids]

@@ -9,7 +9,7 @@ from ..ball import distances_from_mean
 from ..lowrank import span_of
 from ..problem import Problem
 from ..thresholds import (
-    EXACT_MEAN_ROWS,
+    EXACT_ROWS,
     FEWEST_ROWS,
     FOLDS,
     HELD_OUT_ROWS,
@@ -75,7 +75,7 @@ class Sample:
                 )
                 weight[own[drawn]] = stands_for
             rows, weight = rows[weight > 0], weight[weight > 0]
-        if len(rows) <= EXACT_MEAN_ROWS:
+        if len(rows) <= EXACT_ROWS:
             order = _order(distances_from_mean(problem.gram, rows, weight))
             rows, weight = rows[order], weight[order]
         return rows, weight
