@@ -31,7 +31,7 @@ from ._validation import (
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_FITTED_PRIVATE = ("_kernel", "_objects", "_training", "_face_lengths")
+_FITTED_PRIVATE = ("_kernel", "_objects", "_training", "_face_lengths", "_calibration")
 
 
 class FaceClassifier(ClassifierMixin, BaseEstimator):

@@ -36,6 +36,7 @@ from . import (
     PolyhedralRuleClassifier,
     ProperPolyhedralClassifier,
 )
+from ._rules._probability import NEVER
 
 try:
     from onnx import TensorProto
@@ -159,9 +160,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     # Of equal scores ArgMax takes the first, as predict does.
     graph("Gather", labels, graph("ArgMax", depth, axis=1, keepdims=0), into=label)
     if hasattr(model, "predict_proba") and not options["raw_scores"]:
-        # The logistic function of d is the softmax of (−d/2, d/2).
-        logits = graph("Mul", depth, 0.5) if len(labels) == 2 else depth
-        depth = graph("Softmax", logits, axis=1)
+        depth = _probabilities(graph, model, depth)
     graph("Cast", depth, to=data_types.guess_proto_type(scores.type), into=scores)
     for output in class_labels:
         graph("Identity", labels, into=output)
@@ -262,6 +261,19 @@ def _depths(graph: _Graph, model: Any, scores: str) -> str:
     if len(model.classes_) > 2:
         return depth
     return graph("Mul", depth, np.where(model.classes_ == model.inside_class_, 1.0, -1))
+
+
+def _probabilities(graph: _Graph, model: Any, depth: str) -> str:
+    """Return the softmax of the depths, softened as `predict_proba` softens it."""
+    sharpness, flat = model._calibration["sharpness"], model._calibration["flat"]
+    possible = np.ones(2, dtype=bool)
+    if len(model.classes_) == 2:
+        sharpness /= 2  # the logistic function of d is the softmax of (−d/2, d/2)
+    else:
+        possible = model.intercept_[np.cumsum(model.n_faces_) - 1] != NEVER
+    chance = graph("Softmax", graph("Mul", depth, sharpness), axis=1)
+    uniform = possible / possible.sum()
+    return graph("Add", graph("Mul", chance, 1 - flat), flat * uniform)
 
 
 _KERNELS: dict[str, Any] = {"poly": _poly, "rbf": _rbf}
