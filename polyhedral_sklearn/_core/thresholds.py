@@ -3,8 +3,8 @@
 Sizes choose among algorithms for the same problem. None changes the objective.
 """
 
-# Up to this many rows, exact answers cost milliseconds. Every form of a kernel then gives
-# the same model to rounding, and not just within the gap.
+# Up to this many rows, exact answers cost milliseconds. Every form of a kernel then
+# gives the same model to rounding, and not just within the gap.
 EXACT_ROWS = 1024
 
 # The ball
@@ -49,9 +49,7 @@ OWED_MARGIN = 0.5  # of γ: soft faces keep about this much on γ-separable rows
 # Verdicts
 
 CLEAR = 1e-9  # a score nearer to zero than this counts as an error
-FEW_ERRORS = (
-    0.08  # on clean rows, a local search errs on this share of the smaller side
-)
+FEW_ERRORS = 0.08  # on clean rows, a descent errs on this share of the smaller side
 FEW_ROWS = 16  # or on this many, at most
 MOST_NODES = 1000  # the automatic budget: under a second in few dimensions,
 NODE_DIMENSION = 35  # and half of it in this many, as a node costs their square

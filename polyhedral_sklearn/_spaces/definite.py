@@ -117,7 +117,7 @@ def embed(values: Values, size: int, most: int) -> tuple[Floats, Indices, Floats
 
 def _noise(spectrum: Floats) -> float:
     """Return the edge of a semicircle of eigenvalues, if the negative ones form one."""
-    negative = -spectrum[spectrum < 0]
+    negative = -spectrum[spectrum < -1e-10]  # the others may be zero
     if len(negative) < PROBED_ROWS // 4 or negative.max() > 10 * np.median(negative):
         return 0.0
     return float(negative.max())

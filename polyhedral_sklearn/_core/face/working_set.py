@@ -146,7 +146,7 @@ def _expected_support(
 
 
 def _most_wanted(slack: Floats, count: int) -> Indices:
-    """Draw among the rows missed, as the very worst are all alike, or take the nearest."""
+    """Draw among the rows missed, as the worst are all alike, or take the nearest."""
     if len(missed := np.flatnonzero(slack > 0)) > count:
         return missed[draw(slack[missed], count)[0]]
     near = np.flatnonzero(slack > -2 * REACH)
