@@ -1,4 +1,4 @@
-"""Tune both classifiers on the Wisconsin breast-cancer data, and keep the best."""
+"""Tune two classifiers on the Wisconsin breast-cancer data, and keep the best."""
 
 import pickle
 import tempfile
@@ -17,11 +17,10 @@ X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_sta
 pipeline = Pipeline(
     [("scale", StandardScaler()), ("model", ProperPolyhedralClassifier())]
 )
-grid = {
-    "model": [ProperPolyhedralClassifier(), ImproperPolyhedralClassifier()],
-    "model__gamma": [0.1, 0.3],
-    "model__t": [1, 3],
-}
+grid = [
+    {"model__gamma": [0.1, 0.3], "model__t": [1, 3]},
+    {"model__gamma": [0.1, 0.3], "model": [ImproperPolyhedralClassifier()]},
+]
 search = GridSearchCV(pipeline, grid, cv=3, error_score="raise").fit(X_train, y_train)
 
 with tempfile.TemporaryDirectory() as folder:

@@ -21,7 +21,7 @@ from polyhedral_sklearn import PolyhedralRuleClassifier
 from polyhedral_sklearn.inspection import export_sql, export_text, rejection_reasons
 
 # Simulated loans. One is repaid if the borrower can afford it and is also settled.
-random, n = np.random.default_rng(0), 3000
+random, n = np.random.default_rng(0), 2000
 loans = pd.DataFrame(
     {
         "income": random.lognormal(8, 0.35, n).round(-1),
@@ -67,7 +67,7 @@ with closing(sqlite3.connect(":memory:")) as database:
     answers = [label for (label,) in database.execute(f"SELECT {sql} FROM loans")]
 assert answers == model.predict(test).tolist()
 
-sizes = [1, 2, 3, 4, 5, 6, 8, 12]
+sizes = [1, 2, 3, 5, 8]
 rules = [auc(fitted(PolyhedralRuleClassifier(size))) for size in sizes]
 trees = [
     auc(fitted(DecisionTreeClassifier(max_leaf_nodes=size + 1, random_state=0)))

@@ -1,11 +1,11 @@
 """Classify strings: simulated DNA that is active if it has all of three motifs."""
 
 import sys
+from functools import cache
 from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import train_test_split
 
 from polyhedral_sklearn import ProperPolyhedralClassifier
@@ -14,14 +14,18 @@ from polyhedral_sklearn.inspection import PolyhedronDisplay
 rng = np.random.default_rng(0)
 motifs = ["TATA", "CCGG", "GACT"]
 words = ["".join(letters) for letters in product("ACGT", repeat=4)]
-counter = CountVectorizer(
-    analyzer="char", ngram_range=(4, 4), vocabulary=words, lowercase=False
-)
+
+
+@cache
+def counts(text):
+    """Count how often each four-letter word occurs."""
+    found = [words.index(text[start : start + 4]) for start in range(len(text) - 3)]
+    return np.bincount(found, minlength=len(words)).astype(float)
 
 
 def spectrum(A, B):
     """Count the pairs of equal four-letter substrings."""
-    return (counter.transform(A) @ counter.transform(B).T).toarray()
+    return np.inner([counts(a) for a in A], [counts(b) for b in B])
 
 
 def sequence():
