@@ -22,10 +22,10 @@ _SHARED = """kernel : str or callable, default="linear"
         ``(len(A), len(B))``.
     kernel_gamma : {"scale", "median", "auto"} or float, default="scale"
         The kernel's own coefficient, which :class:`~sklearn.svm.SVC` calls `gamma`.
-        ``"scale"`` is ``1 / (n_features * X.var())``, weighted, which suits the RBF
-        kernel. ``"median"`` is one over the weighted median of the kernel's own
-        distance between rows, and suits every kernel. ``"auto"`` is
-        ``1 / n_features``.
+        ``"scale"`` is ``1 / (n_features * X.var())``, weighted, and without wild rows
+        if they raise that variance 10,000-fold. It suits the RBF kernel. ``"median"``
+        is one over the weighted median of the kernel's own distance between rows, and
+        suits every kernel. ``"auto"`` is ``1 / n_features``.
     degree : int, default=3
         The degree of the polynomial kernel.
     coef0 : float, default=1.0

@@ -29,7 +29,8 @@ def take(matrix: Matrix, rows: Indices | None) -> Matrix:
     if sparse.issparse(matrix):
         return matrix[rows]
     width = matrix.size // max(len(matrix), 1)
-    if len(rows) * width <= _LONG_COPY:
+    # NumPy's `take` would first copy the whole of an array in any other layout.
+    if len(rows) * width <= _LONG_COPY and matrix.flags.c_contiguous:
         return matrix.take(rows, axis=0)
     taken = np.empty((len(rows), *matrix.shape[1:]), matrix.dtype)
     for span in chunks(len(rows), 2**16 // width):

@@ -23,14 +23,16 @@ class Ball(NamedTuple):
     shrink: Floats
 
 
-def robust_ball(gram: Gram, weight: Floats, about_origin: Floats) -> Ball:
+def robust_ball(
+    gram: Gram, labels: Indices, weight: Floats, about_origin: Floats
+) -> Ball:
     """Return the smaller of the balls around the origin and around the weighted mean.
 
     `about_origin` holds the rows' squared distances from the origin. Data that is
     already in the unit ball thus keeps its margin.
     """
     distance = _from_a_central_row(gram)
-    fence = FENCE**2 * np.quantile(distance, 0.9, method="higher")
+    fence = FENCE**2 * _usual(distance, labels)
     # Distances within rounding of zero give no scale.
     least = max(1e6 * gram.error * np.median(gram.diagonal), 1e-200 * distance.max())
     tame = distance <= (fence if fence > least else np.inf)
@@ -53,6 +55,20 @@ def distances_from_mean(gram: Gram, rows: Indices, weight: Floats) -> Floats:
     share = share / share.sum()
     products = gram.combine(share, rows[anchors], rows)
     return gram.diagonal[rows] - 2 * products + share @ products[anchors]
+
+
+def _usual(distance: Floats, labels: Indices) -> float:
+    """Return a distance that nine in ten rows are within, and so in every class.
+
+    A small class may lie far away as a whole, but two rows alone do not show that.
+    """
+    usual = float(np.quantile(distance, 0.9, method="higher"))
+    far = np.flatnonzero(distance > usual)
+    needed = np.maximum(np.bincount(labels) // 10 + 1, 3)
+    for label in np.flatnonzero(np.bincount(labels[far], None, len(needed)) >= needed):
+        own = np.sort(distance[far[labels[far] == label]])
+        usual = max(usual, float(own[-needed[label]]))
+    return usual
 
 
 def _from_a_central_row(gram: Gram) -> Floats:

@@ -70,8 +70,12 @@ class Gram(ABC):
         return self.combine(np.ones(1), np.array([index]))
 
     def holds(self, count: int) -> bool:
-        """Return whether what is prepared for `count` rows stays in memory."""
+        """Return whether what is prepared for `count` rows can be kept in memory."""
         return True
+
+    def streams(self, count: int) -> bool:
+        """Return whether there are coordinates, but too dear for `count` rows."""
+        return self.dimension < inf and not self.holds(count)
 
     def coordinates(self, rows: Indices) -> Matrix:
         """Return Z with ``G[rows][:, rows] = Z Zᵀ``, if `dimension` is finite."""
@@ -84,6 +88,10 @@ class Gram(ABC):
     def compact(self, coef: Floats, support: Indices) -> tuple[Indices, Floats]:
         """Return a combination in the Gram's own basis, or as it is."""
         return support, coef
+
+    def coarse(self) -> "Gram":
+        """Return a cheaper Gram whose faces are faces of this one, if there is one."""
+        return self
 
     @property
     def unprojected(self) -> "Gram":

@@ -29,14 +29,24 @@ class Span(NamedTuple):
     def rank(self) -> int:
         return len(self.basis)
 
+    def first(self, rank: int) -> "Span":
+        """Return the hull of the first pivots, in the same first axes."""
+        basis = self.basis[:rank, : rank + 1]
+        return Span(self.pivots[: rank + 1], basis, self.shift[:rank], self.thinnest)
+
     def project(self, gram: Gram, rows: Indices, rough: bool = False) -> Floats:
         """Return the coordinates of `rows`, one row each."""
-        coordinates = np.empty((len(rows), self.rank), np.float32 if rough else float)
-        for part in chunks(len(rows), 4 * TILE):
-            heights = gram.combine(self.basis, self.pivots, rows[part], rough)
-            np.subtract(
-                heights.T, self.shift, out=coordinates[part], casting="same_kind"
-            )
+        if gram.dimension < np.inf:  # combining the pivots first is cheaper
+            return gram.combine(self.basis, self.pivots, rows).T - self.shift
+        dtype = np.float32 if rough else np.float64
+        coordinates = np.empty((len(rows), self.rank), dtype)
+        basis = self.basis.astype(dtype)
+        for part in chunks(len(rows), 2 * TILE):
+            values = gram.block(self.pivots, rows[part], rough).T
+            for axes in chunks(self.rank, TILE // 2):
+                used = slice(axes.stop + 1)  # no axis draws on a later pivot
+                heights = values[:, used] @ basis[axes, used].T
+                coordinates[part, axes] = heights - self.shift[axes]
         return coordinates
 
     def residual(self, gram: Gram, rows: Indices, coordinates: Floats) -> Floats:

@@ -12,7 +12,7 @@ from .arrays import Floats, Indices, chunks
 from .cache import Cache
 from .gram import Gram, Operator, View
 from .lowrank import Span
-from .thresholds import PILOT_ROWS, TILE
+from .thresholds import KERNEL_RANK, PILOT_ROWS, TILE
 
 
 class SpanGram(Gram):
@@ -23,9 +23,8 @@ class SpanGram(Gram):
     """
 
     def __init__(self, whole: Gram, span: Span, cache_bytes: float) -> None:
-        order = np.argsort(span.pivots)
-        self._landmarks, self._basis = span.pivots[order], span.basis[:, order]
-        self.whole = whole
+        self.whole, self._span = whole, span._replace(shift=np.zeros(span.rank))
+        self._landmarks, self._basis = span.pivots, span.basis
         self._cache = Cache(cache_bytes)
         self.diagonal, self.error = whole.diagonal, whole.error
         self.dimension = self.entries_per_row = span.rank
@@ -56,20 +55,26 @@ class SpanGram(Gram):
         return partial(self.combine, rows=rows)
 
     def holds(self, count: int) -> bool:
-        return count <= max(2 * PILOT_ROWS, 2 * self.dimension)
+        # A row's coordinates cost the square of their number, and a sweep does not.
+        cheap = 2 * PILOT_ROWS * min(KERNEL_RANK / max(self.dimension, 1), 1) ** 2
+        return count <= max(cheap, 2 * self.dimension)
 
-    def coordinates(self, rows: Indices) -> Floats:
-        return self.whole.combine(self._basis, self._landmarks, rows).T
+    def coarse(self) -> Gram:
+        return SpanGram(self.whole, self._span.first(KERNEL_RANK), 0)
+
+    def coordinates(self, rows: Indices, rough: bool = False) -> Floats:
+        return self._span.project(self.whole, rows, rough)
 
     def normals(self, coef: Floats, support: Indices) -> Floats:
         """Return the coordinates of the combinations ``coef @ φ(support)``."""
-        return self.whole.combine(coef, support, self._landmarks) @ self._basis.T
+        products = self.whole.combine(coef, support, self._landmarks)
+        return products @ self._basis.T
 
     def expand(self, normal: Floats) -> tuple[Indices, Floats]:
         return self._landmarks, normal @ self._basis
 
     def compact(self, coef: Floats, support: Indices) -> tuple[Indices, Floats]:
-        if np.array_equal(support, self._landmarks):
+        if np.array_equal(support, self._landmarks[: len(support)]):
             return support, coef
         return self.expand(self.normals(coef, support))
 
@@ -92,9 +97,11 @@ class SpanGram(Gram):
         """
         coef, slack = normal @ self._basis, np.empty(len(rows.ids))
         pull, total = np.zeros(len(coef)), 0.0
-        for span in chunks(len(slack), TILE**2 // len(coef)):
+        spans = chunks(len(slack), 2 * TILE**2 // len(coef))
+        tiles = {(rough, rows.ids[span].tobytes()): span for span in spans}
+        self._cache.retain(tiles.__contains__)
+        for key, span in tiles.items():
             index, sign = rows.ids[span], rows.sign[span]
-            key = rough, index.tobytes()
             if (tile := self._cache.get(key)) is None:
                 tile = self.whole.block(self._landmarks, index, rough)
                 self._cache.put(key, tile, evict=False)

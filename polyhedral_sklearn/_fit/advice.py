@@ -11,7 +11,7 @@ from .._core.problem import Problem
 from .._core.thresholds import FEWEST_ROWS
 from .._spaces.kernel import middle, rows_per_chunk, shifted
 from .._spaces.space import Space
-from .._spaces.width import distances, width_rule
+from .._spaces.width import distances, tame, width_rule
 from .progress import warn
 
 _DROWNED = 50  # a column this much smaller than another is thinner than a usual margin
@@ -48,6 +48,7 @@ def _of_columns(X: Any, index: Indices) -> str | None:
     """
     few = index[spread(len(index), min(max(rows_per_chunk(X), _JUDGED_ROWS), 1024))]
     with np.errstate(all="ignore"):
+        few = few[tame(X, few)]
         offsets = abs(shifted(take(X, few), middle(X, few)))
         if sparse.issparse(offsets):
             offsets = offsets[:, np.unique(offsets.indices)]

@@ -108,8 +108,9 @@ def _if_refuted(
     Rows that float64 has rounded may have been merged, and their radius with them.
     """
     X, y, index = data.given, data.labels, space.index
-    if callable(claim["kernel"]):
-        # The values that the fit already holds spare the user's callable.
+    if callable(claim["kernel"]) and data.weight.all():
+        # The values that the fit holds spare the user's callable. The verifier may
+        # also look at rows without weight, of which the fit knows nothing.
         order = np.argsort(index)
         X, y, index = order[:, None], rows.labels[order], np.argsort(order)
         claim = claim | {"kernel": _by_position, "kernel_params": {"space": space}}

@@ -111,13 +111,16 @@ def _by_pickle(X: Any, index: Indices) -> tuple[Indices, Any]:
 def _by_products(K: Floats, index: Indices) -> tuple[Indices, Any]:
     """Merge rows of a Gram matrix that agree to rounding, and sort by row sums."""
     diagonal = K.diagonal()[index].astype(np.float64)
-    tolerance = 1e-14 * np.abs(diagonal).max()
+    length = 1e-7 * np.sqrt(np.abs(diagonal))  # a value is as exact as two of these
     twin = np.arange(len(index))
     for span in chunks(len(index), 2**18 // len(index)):
         distance = diagonal[span, None] - 2 * K[index[span]][:, index] + diagonal
-        twin[span] = (np.abs(distance) <= 4 * tolerance).argmax(axis=1)
+        twin[span] = (np.abs(distance) <= 4 * length[span, None] * length).argmax(
+            axis=1
+        )
     for row in np.flatnonzero(twin != np.arange(len(index))):
-        if np.abs(K[index[row], index] - K[index[twin[row]], index]).max() > tolerance:
+        gaps = np.abs(K[index[row], index] - K[index[twin[row]], index])
+        if (gaps > length[row] * length).any():
             twin[row] = row
     distinct = np.zeros(len(K))
     distinct[index[np.unique(twin)]] = 1 / len(index)

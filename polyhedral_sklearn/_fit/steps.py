@@ -66,7 +66,9 @@ def _problem(
     if whole_ball:
         space.set_radius(float(space.gram.diagonal.max()))
     else:
-        squared, shrink = robust_ball(space.gram, weight, space.about_origin())
+        squared, shrink = robust_ball(
+            space.gram, rows.labels, weight, space.about_origin()
+        )
         space.set_radius(squared)
         if shrink.min() < 1:
             weight, wild = np.maximum(weight * shrink, 1e-300), shrink < 1

@@ -21,7 +21,7 @@ def is_noisy(block: Floats) -> bool:
     block = block / (np.abs(block).max() or 1.0)
     skew = (block - block.T) / 2
     if (gap := 2 * np.abs(skew).max()) <= _ROUNDING:
-        return False
+        return bool(gap > 8 * EPS32)  # which may be more than the verifier allows
     pairs = ~np.eye(len(block), dtype=bool)
     share = skew[pairs].std() / max((block - skew)[pairs].std(), gap / 1e3)
     pattern = np.linalg.norm(skew, 2) ** 2 > 0.3 * np.sum(skew**2)

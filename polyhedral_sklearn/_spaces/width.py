@@ -7,11 +7,23 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.arrays import Floats, Indices, Matrix, chunks, draw, squared_norms, take
+from .._core.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    Matrix,
+    chunks,
+    draw,
+    squared_norms,
+    take,
+)
+from .._core.thresholds import FENCE
 from . import kind_of
-from .kernel import Kernel, rows_per_chunk, scale_error, used_columns
+from .kernel import Kernel, middle, rows_per_chunk, scale_error, shifted, used_columns
 
 _MEDIAN_ROWS = 512
+# Wild rows that widen the kernel by more leave the other rows' values to rounding.
+_SWAMPED = 1e4
 
 
 def resolve(
@@ -29,10 +41,10 @@ def resolve(
         with np.errstate(all="ignore"):
             if rule == "median":
                 unit = _median_distance(kernel, X, index, weight)
+            elif rule == "scale":
+                unit = X.shape[1] * _tame_variance(X, index, weight)
             else:
-                unit = X.shape[1] * (
-                    _variance(X, index, weight) if rule == "scale" else 1
-                )
+                unit = X.shape[1]
         if not 1e-300 < unit < 1e300:
             raise ValueError(scale_error("The spread of X"))
         kernel.params["gamma"] = 1 / unit
@@ -74,6 +86,22 @@ def _median_distance(
     below = np.cumsum(np.outer(share, share)[apart][order])
     half = np.searchsorted(below, below[-1] * (0.5 - 1e-9))  # ties survive rounding
     return float(distance[apart][order[half]])
+
+
+def tame(X: Matrix, index: Indices) -> Mask:
+    """Return which of the rows ``X[index]`` are not wild in X's own columns."""
+    centre = middle(X, index)
+    parts = (take(X, index[span]) for span in chunks(len(index), rows_per_chunk(X)))
+    distance = np.concatenate([squared_norms(shifted(p, centre)) for p in parts])
+    usual = np.quantile(distance, 0.9, method="higher")
+    return np.asarray(distance <= (FENCE**2 * usual or np.inf))
+
+
+def _tame_variance(X: Matrix, index: Indices, weight: Floats) -> float:
+    """Return the variance, without the wild rows if they swamp all the others."""
+    whole, kept = _variance(X, index, weight), tame(X, index)
+    rest = whole if kept.all() else _variance(X, index[kept], weight[kept])
+    return whole if whole <= _SWAMPED * rest else rest
 
 
 def _variance(X: Matrix, index: Indices, weight: Floats) -> float:

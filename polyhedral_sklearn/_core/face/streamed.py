@@ -9,72 +9,99 @@ from collections import deque
 import numpy as np
 
 from .. import linalg
-from ..arrays import Floats, draw
+from ..arrays import Floats, chunks, draw
+from ..gram import Operator
 from ..problem import Face
 from ..span import SpanGram
-from ..thresholds import GAP, MOST_STEPS, PILOT_ROWS
+from ..thresholds import MOST_DOUBT, MOST_STEPS, REACH, TILE
 from .newton import Point, line_search
 from .objective import Rows, Solution
-from .primal import Moments, regularised
+from .primal import regularised
 
-_MEMORY = 20  # of past steps
+_STEPS_PER_HESSIAN = 12  # by then the active rows have changed, if they go on changing
 
 
-def solve_streamed(rows: Rows, slack: Floats, start: Face) -> Solution:
-    """Return a face within the gap, starting from `start` and its slacks."""
+def solve_streamed(rows: Rows, start: Face, goal: float) -> Solution:
+    """Return a face within the gap. Most passes visit only the rows near its margin."""
     gram = rows.gram
     assert isinstance(gram, SpanGram)
-    mean, lower = _hessian(rows, slack)
-    normal = gram.normals(start.coef, start.support)
-    rough = 0 < gram.doubt(start.coef, start.support) < GAP
+    near, rough = rows, 0 < gram.doubt(start.coef, start.support) < MOST_DOUBT
 
     def evaluate(place: Floats) -> tuple[Point, Floats]:
-        """A place is the normal and then the score of `mean`; return half the slope."""
-        normal, intercept = place[:-1], place[-1] - mean @ place[:-1]
-        slack, pull, total = gram.sweep(rows, normal, intercept, rough)
-        slope = np.append(normal - pull + total * mean, -total)
-        return Point(normal, normal, intercept, slack), slope
+        """A place is the normal and then the intercept. Return half the slope too."""
+        normal, intercept = place[:-1], place[-1]
+        slack, pull, total = gram.sweep(near, normal, intercept, rough)
+        return Point(normal, normal, intercept, slack), np.append(normal - pull, -total)
 
-    place = np.append(normal, start.intercept + mean @ normal)
+    place = np.append(gram.normals(start.coef, start.support), start.intercept)
     point, slope = evaluate(place)
-    history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
-    for _ in range(MOST_STEPS):
-        mass = rows.cost @ (point.slack > 0) + 1
-        step = -_direction(slope, history, lower, mass)
-        # The Hessian is at least the identity, so |slope|² bounds what is left to
-        # gain. Newton's decrement estimates the same without the worst case's slack.
-        gap, objective = -4 * slope @ step, point.objective(rows.cost)
-        if gap <= GAP / 2 * objective:
-            break
+    history: deque[tuple[Floats, Floats]] = deque(maxlen=2 * _STEPS_PER_HESSIAN)
+    reach = 2 * REACH
+    for count in range(MOST_STEPS):
+        if count % _STEPS_PER_HESSIAN == 0:
+            inverse = _inverse_hessian(gram, near, point.slack, rough)
+            history.clear()
+        step = -_direction(slope, history, inverse)
+        # Newton's decrement is what is left to gain. It is doubled, being an estimate.
+        objective = point.objective(near.cost)
+        gap = -2 * slope @ step / objective
+        if gap <= goal:
+            if near is rows:
+                break
+            near, reach = rows, 2 * reach
+            point, slope = evaluate(place)
+            continue
+        kept = np.flatnonzero(point.slack > -reach - np.sqrt(gap))
+        if len(kept) < 0.7 * len(near.ids) and gap > 10 * goal:
+            near, point = near.take(kept), point._replace(slack=point.slack[kept])
         target, next_slope = evaluate(place + step)
-        if not target.objective(rows.cost) < objective:
-            step *= line_search(point, target, rows.cost)
+        if not target.objective(near.cost) < objective:
+            step *= line_search(point, target, near.cost)
             target, next_slope = evaluate(place + step)
         if not step @ (next_slope - slope) > 0:
             break  # nothing is left but rounding
         history.append((step, next_slope - slope))
         place, point, slope = place + step, target, next_slope
+    if near is not rows:
+        near = rows
+        point = evaluate(place)[0]
     face = Face(*gram.expand(point.normal), float(point.intercept))
-    return Solution(face, point.slack, objective, min(gap, GAP / 2 * objective), GAP)
+    return Solution(face, point.slack, point.objective(rows.cost), 0.0, goal)
 
 
-def _hessian(rows: Rows, slack: Floats) -> tuple[Floats, Floats]:
-    """Estimate the active rows' mean, and a factor of I + their scatter."""
-    count = max(PILOT_ROWS, 2 * int(rows.gram.dimension))
-    drawn, cost = draw(rows.cost * (slack > 0) + 1e-100, count)
-    mean, scatter = Moments(rows.gram.coordinates(rows.ids[drawn]), cost).of(cost > 0)
-    return mean, regularised(scatter)
+def _inverse_hessian(
+    gram: SpanGram, rows: Rows, slack: Floats, rough: bool
+) -> Operator:
+    """Estimate it from some active rows: more of them, the more that a pass costs."""
+    rank, chance = int(gram.dimension), rows.cost * (slack > 0)
+    count = int(np.clip(len(slack) // 12, 4 * rank + 1024, 32 * rank + 1024))
+    active = np.flatnonzero(chance) if chance.any() else np.arange(len(slack))
+    drawn, cost = draw(rows.cost[active], count)
+    mass, mean, scatter = cost.sum(), np.zeros(rank), np.zeros((rank, rank))
+    for span in chunks(len(drawn), 4 * TILE):
+        part = gram.coordinates(rows.ids[active[drawn[span]]], rough)
+        root = np.sqrt(cost[span] / mass).astype(part.dtype)
+        part *= root[:, None]
+        mean += root @ part
+        scatter += part.T @ part
+    lower = regularised(mass * (scatter - np.outer(mean, mean)))
+
+    def inverse(slope: Floats) -> Floats:
+        normal = linalg.solve(lower, slope[:-1] - slope[-1] * mean)
+        return np.append(normal, slope[-1] / mass - mean @ normal)
+
+    return inverse
 
 
 def _direction(
-    slope: Floats, history: deque[tuple[Floats, Floats]], lower: Floats, mass: float
+    slope: Floats, history: deque[tuple[Floats, Floats]], inverse: Operator
 ) -> Floats:
     """Apply the inverse Hessian, as corrected by past steps, to `slope`."""
     vector, shares = slope.copy(), []
     for step, change in reversed(history):
         shares.append(step @ vector / (step @ change))
         vector -= shares[-1] * change
-    vector = np.append(linalg.solve(lower, vector[:-1]), vector[-1] / mass)
+    vector = inverse(vector)
     for (step, change), share in zip(history, reversed(shares), strict=True):
         vector += (share - change @ vector / (step @ change)) * step
     return vector

@@ -40,7 +40,7 @@ def single_face(problem: Problem, scores: Floats | None = None) -> Polyhedron:
     """Return the best polyhedron with one face. `scores` may be a guess at it."""
     gram, rows = problem.gram, np.flatnonzero(problem.sign)
     face, own = best_face(problem, rows, None if scores is None else scores[rows])
-    if len(rows) < len(gram) or gram.dimension < np.inf:
+    if len(rows) < len(gram) or gram.unprojected.dimension < np.inf:
         own = face.scores(gram, rough=_may_be_rough(problem.gram, face))
     if doubt := gram.doubt(face.coef, face.support):
         # Scores that decide the status or the margin are recomputed in float64.
@@ -55,10 +55,16 @@ def best_face(
 ) -> tuple[Face, Floats]:
     """Return the best face for the rows `index`, of both sides, and their scores."""
     rows = Rows(problem.gram, index, problem.sign[index] * 1.0, problem.cost(index))
-    state = _State(None, np.ones(len(index)))
-    if scores is not None:
-        state = _State(None, 1 - rows.sign * scores)
-    elif min(len(index), rows.gram.dimension) > DIRECT_ROWS / 2:
+    slack = np.ones(len(index)) if scores is None else 1 - rows.sign * scores
+    state = _State(None, slack)
+    if rows.gram.streams(len(index)):
+        face = _pilot(rows, slack)
+        if len(index) > 4 * PILOT_ROWS:
+            subset = _subset(rows, len(index) // 8)[1]
+            face = solve_streamed(subset, face, PILOT_GAP / 4).face
+        best = solve_streamed(rows, face, GAP)
+        state = _State(best.face, best.slack, True)
+    elif scores is None and min(len(index), rows.gram.dimension) > DIRECT_ROWS / 2:
         state = _grow(rows)
     if not state.solved:
         state = _solve_many(rows, state, guessed=scores is not None)
@@ -68,12 +74,12 @@ def best_face(
 
 def _solve_many(rows: Rows, state: _State, guessed: bool) -> _State:
     """Guess the active rows from a cheaper problem, and solve from there."""
-    gram, size = rows.gram, len(rows.ids)
-    sketch = None
+    size, sketch = len(rows.ids), None
     reach: Floats | float
     if _suits_primal(rows, size):
-        if not gram.holds(size) or (size > 2 * PILOT_ROWS and not guessed):
-            state = _pilot(rows, state.slack)
+        if not guessed and size > 2 * PILOT_ROWS:
+            face = _pilot(rows, state.slack)
+            state = _State(face, _slack(rows, face))
         reach = 5 * REACH
     elif size > EXACT_ROWS and np.count_nonzero(state.slack > -REACH) > DIRECT_ROWS:
         sketch, slack = sketched_start(rows, state.slack)
@@ -83,17 +89,22 @@ def _solve_many(rows: Rows, state: _State, guessed: bool) -> _State:
     return _settle(rows, state, _near(rows, state.slack + reach), sketch=sketch)
 
 
-def _pilot(rows: Rows, slack: Floats) -> _State:
-    """Return the face of a subset of each side, weighted to stand for all."""
+def _pilot(rows: Rows, slack: Floats) -> Face:
+    """Return the face of a subset of the rows, in a coarse space if there is one."""
+    chosen, few = _subset(rows, PILOT_ROWS)
+    few = few._replace(gram=rows.gram.coarse())
+    return solve_primal(few, slack[chosen], PILOT_GAP).face
+
+
+def _subset(rows: Rows, count: int) -> tuple[Indices, Rows]:
+    """Return positions from each side, and their rows weighted to stand for all."""
     chosen, costs = [], []
     for side in np.flatnonzero(rows.sign > 0), np.flatnonzero(rows.sign < 0):
-        drawn, cost = draw(rows.cost[side], PILOT_ROWS // 2)
+        drawn, cost = draw(rows.cost[side], count // 2)
         chosen.append(side[drawn])
         costs.append(cost)
     subset = np.concatenate(chosen)
-    few = rows.take(subset)._replace(cost=np.concatenate(costs))
-    face = solve_primal(few, slack[subset], PILOT_GAP).face
-    return _State(face, _slack(rows, face))
+    return subset, rows.take(subset)._replace(cost=np.concatenate(costs))
 
 
 def _scored(rows: Rows, working: Indices, best: Solution) -> tuple[_State, Indices]:
@@ -157,13 +168,16 @@ def _settle(
     rows: Rows, state: _State, working: Indices, sketch: Sketch | None = None
 ) -> _State:
     """Solve on all the rows near the margin, until the gap on all rows is closed."""
+    last = np.inf
     for _ in range(MOST_STEPS):
         part = (
             sketch.take(working) if sketch and rows.gram.holds(len(working)) else None
         )
         best = _solve(rows.take(working), state.slack[working], state.face, part)
         state, others = _scored(rows, working, best)
-        if state.solved:
+        if (
+            state.solved or best.objective >= last
+        ):  # the latter: rounding has stalled it
             break
         wanted = np.zeros(len(rows.ids), dtype=bool)
         wanted[_near(rows, state.slack + REACH)] = True
@@ -171,6 +185,7 @@ def _settle(
             wanted |= np.isin(rows.ids, best.face.support)
         # Dropping rows costs the tiles that are held, and at the optimum could cycle.
         optimal = best.gap <= best.goal * best.objective
+        last = np.inf if wanted[others].any() else best.objective
         if not optimal and wanted[working].mean() < 0.85:
             working = working[wanted[working]]
         working = np.concatenate([working, others[wanted[others]]])
@@ -180,7 +195,7 @@ def _settle(
 def _near(rows: Rows, room: Floats) -> Indices:
     """Return the rows with positive `room`, or all if few would be saved."""
     near = np.flatnonzero(room > 0)
-    worthwhile = len(near) < 0.9 * len(room) and len(room) > 4 * FIRST_ROWS
+    worthwhile = 0 < len(near) < 0.9 * len(room) and len(room) > 4 * FIRST_ROWS
     return near if worthwhile and np.ptp(rows.sign[near]) else np.arange(len(room))
 
 
@@ -190,9 +205,7 @@ def _solve(
     """Solve a working set by the method that is cheapest for its size."""
     size = len(rows.ids)
     if _suits_primal(rows, size):
-        if face is None or rows.gram.holds(size):
-            return solve_primal(rows, slack)
-        return solve_streamed(rows, slack, face)
+        return solve_primal(rows, slack)
     if size <= DIRECT_ROWS or len(rows.gram) <= EXACT_ROWS:
         return solve_directly(rows, slack, OPTIMAL)
     coef = None
@@ -212,7 +225,7 @@ def _suits_primal(rows: Rows, size: int) -> bool:
         return False
     factorising = (size * filled**2 + width**3 / 3) / FACTOR_SPEED
     iterating = TYPICAL_PRODUCTS * 2 * size * filled
-    return width <= DIRECT_ROWS or factorising <= iterating or not rows.gram.holds(size)
+    return width <= DIRECT_ROWS or factorising <= iterating
 
 
 def _slack(rows: Rows, face: Face) -> Floats:

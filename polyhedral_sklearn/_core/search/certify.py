@@ -97,15 +97,17 @@ def certify(
         return _one_face(problem, found.closest, options.proper)
     insist = insists(sample, problem, options)
     strict, budget = problem.strict(), _budget(sample, options, insist)
+    # A repair takes hundreds of passes over the rows, so their values must be at hand.
+    repair = promising and (insist or not problem.gram.streams(len(problem.gram)))
     verdict = Verdict()
     if not found.closest.errors:
         verdict = Verdict(found.closest)
     elif options.proper:
         repairs = _repairs(sample, strict, options, report, found.closest)
         verdict = _branch(
-            strict, options, report, found.closest, budget, repairs if promising else []
+            strict, options, report, found.closest, budget, repairs if repair else []
         )
-    elif promising:
+    elif repair:
         anyway = insist or (found.flat is not None and found.flat.is_useless)
         verdict = _add_faces(strict, options, report, found.closest, budget, anyway)
     if verdict.model is None or insist or not sample.has_both_sides(problem):
@@ -123,7 +125,9 @@ def _budget(sample: Sample, options: Options, insist: bool) -> float:
         return options.max_nodes
     dimension = sample.dimension
     if np.isinf(dimension):
-        dimension = min(KERNEL_RANK, len(sample.problem.gram))
+        gram = sample.problem.gram
+        dimension = min(KERNEL_RANK, len(gram))
+        dimension = max(dimension, gram.dimension if gram.streams(len(gram)) else 0)
     nodes = MOST_NODES / (1 + (dimension / NODE_DIMENSION) ** 2)
     return int(nodes if insist else nodes / max(sample.problem.labels.max(), 1))
 

@@ -71,17 +71,15 @@ class Frame(NamedTuple):
     face: Callable[[Floats], Face]
 
 
-def frame_of(gram: Gram, rows: Indices, gamma: float) -> Frame:
-    """Return the frame for `rows`."""
-    rank = min(gram.dimension, len(rows))
+def frame_of(gram: Gram, rows: Indices, gamma: float, is_flat: bool) -> Frame:
+    """Return the frame for `rows`. A curved space is cut to its first dimensions."""
+    rank = KERNEL_RANK
+    if gram.unprojected.dimension < np.inf or (is_flat and gram.dimension < np.inf):
+        rank = max(int(min(gram.dimension, len(rows))), rank)
     # Whitening fills every column, so it must not multiply the data's size.
-    if rank <= min(max(8 * gram.entries_per_row, KERNEL_RANK), WHITENED_COLUMNS):
-        rank = KERNEL_RANK if np.isinf(gram.dimension) else max(rank, KERNEL_RANK)
-    elif np.isfinite(gram.dimension):
+    if rank > min(max(8 * gram.entries_per_row, KERNEL_RANK), WHITENED_COLUMNS):
         return _rescaled(gram, rows, gamma)
-    else:
-        rank = KERNEL_RANK
-    span, coordinates = sketch(gram, rows, int(rank))
+    span, coordinates = sketch(gram, rows, rank)
     mean = coordinates.mean(axis=0)
     coordinates -= mean
     transform, metric = whitening(coordinates, gamma)

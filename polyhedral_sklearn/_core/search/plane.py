@@ -79,8 +79,9 @@ def is_bent(problem: Problem, plane: Polyhedron) -> bool:
     if len(rows) < KERNEL_RANK // 4:
         return False
     rank = min(KERNEL_RANK // 2, len(rows) // 8)
-    span = span_of(problem.gram, rows[spread(len(rows), rank + 1)], rank, 1e-6)
-    points: Floats = span.project(problem.gram, rows)
+    gram = problem.gram.unprojected
+    span = span_of(gram, rows[spread(len(rows), rank + 1)], rank, 1e-6)
+    points: Floats = span.project(gram, rows)
     points -= points.mean(axis=0)
     if not span.rank:
         return False

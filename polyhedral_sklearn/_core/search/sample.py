@@ -137,7 +137,7 @@ class Sample:
 
     @cached_property
     def frame(self) -> Frame:
-        return frame_of(self.problem.gram, self.rows, self.problem.gamma)
+        return frame_of(self.problem.gram, self.rows, self.problem.gamma, self.is_flat)
 
     def task(self, problem: Problem) -> Task:
         """Return `problem` as the descent takes it."""
