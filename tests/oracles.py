@@ -1,13 +1,34 @@
 """Slow, independent answers to compare the package with."""
 
+import tracemalloc
 from itertools import combinations, product
 
 import numpy as np
 from scipy.optimize import minimize
 
 from polyhedral_sklearn import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
+from polyhedral_sklearn._core.gram import KernelGram
 
 BOTH = [ProperPolyhedralClassifier, ImproperPolyhedralClassifier]
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def kernel_gram(K, error=1e-15):
+    """A matrix as the solver sees a kernel: values, and no coordinates."""
+    return KernelGram(
+        lambda rows, columns, rough: K.take(rows, 0).take(columns, 1),
+        K.diagonal(),
+        error,
+        cache_bytes=1e8,
+    )
 
 
 def radius(X, weight=None):
@@ -63,6 +84,28 @@ def best_margin(X, inside, t):
         )
         for faces in product(range(t), repeat=len(N))
     )
+
+
+def potential(squared_length, scores, inside, cost):
+    """The objective of one face, given its scores."""
+    slack = np.maximum(1 - np.where(inside, scores, -scores), 0)
+    return squared_length + np.sum(cost * slack**2)
+
+
+def optimum(X, inside, cost):
+    """The least potential of a linear face, and its scores, by SciPy's L-BFGS."""
+    sign = np.where(inside, 1.0, -1.0)
+
+    def objective(face):
+        normal, scores = face[:-1], X @ face[:-1] + face[-1]
+        pull = cost * sign * np.maximum(1 - sign * scores, 0)
+        slope = 2 * np.append(normal - pull @ X, -pull.sum())
+        return potential(normal @ normal, scores, inside, cost), slope
+
+    options = {"ftol": 1e-13, "gtol": 1e-9, "maxiter": 5000}
+    start = np.zeros(X.shape[1] + 1)
+    result = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    return result.fun, X @ result.x[:-1] + result.x[-1]
 
 
 def tiny_problem(seed, d=2):

@@ -1,6 +1,5 @@
 """Progress reports, and fits that do not reach their end."""
 
-import _thread
 import re
 
 import numpy as np
@@ -53,6 +52,24 @@ def test_callbacks_hear_each_polyhedron_and_its_stages(cls):
     np.testing.assert_array_equal(recorder.fitted.predict(X), model.predict(X))
 
 
+class Reader(Recorder):
+    def on_fit_task_begin(self, estimator, context, *, X=None, y=None, metadata=None):
+        if context.task_name == "fit":
+            self.events.append((X, y, metadata))
+
+    def on_fit_task_end(self, estimator, context, *, X=None, y=None, metadata=None):
+        self.on_fit_task_begin(estimator, context, X=X, y=y, metadata=metadata)
+
+
+@pytest.mark.parametrize("weight", [None, np.arange(30) % 3], ids=["none", "weights"])
+def test_callbacks_receive_the_data_and_the_users_own_weights(cls, weight):
+    pytest.importorskip("sklearn.callback")
+    X, y = noisy_problem(30)
+    cls(class_weight={0: 5}).set_callbacks(reader := Reader()).fit(X, y, weight)
+    metadata = None if weight is None else {"sample_weight": weight}
+    np.testing.assert_equal(reader.events[1:-1], [(X, y, metadata)] * 2)
+
+
 @pytest.mark.parametrize("solver", SOLVERS[:3])
 def test_interrupted_fit_leaves_the_estimator_as_it_was(cls, solver):
     calls = []
@@ -60,7 +77,7 @@ def test_interrupted_fit_leaves_the_estimator_as_it_was(cls, solver):
     def impatient(A, B):
         calls.append(1)
         if len(calls) == 5:
-            _thread.interrupt_main()
+            raise KeyboardInterrupt
         return A @ B.T
 
     X, y = noisy_problem(200)
