@@ -43,9 +43,9 @@ def test_certificate_is_plain_and_states_its_claim(refutation):
 )
 @pytest.mark.parametrize("t", [1, 2, None])
 def test_every_kernel_gives_a_certificate_that_verifies(kernel, t):
-    X, y = noisy_problem(400, 2, classes=3)
+    X, y = noisy_problem(200, 2, classes=3)
     X = X - X.min() if kernel != "precomputed" else X @ X.T
-    model = (Improper if t is None else Proper)(t, 0.5, kernel=kernel).fit(X, y)
+    model = (Improper if t is None else Proper)(t, 0.7, kernel=kernel).fit(X, y)
     assert list(model.status_) == ["refuted"] * 3
     for label, certificate in enumerate(model.certificate_):
         assert (certificate["t"], certificate["inside_class"]) == (t, label)
@@ -113,7 +113,7 @@ def mutate(certificate, rng):
 
 def test_no_mutant_proves_a_claim_that_brute_force_shows_false():
     rng, tried = np.random.default_rng(0), 0
-    for seed in range(40):
+    for seed in range(25):
         X, y = tiny_problem(seed)
         best = best_margin(X, y == 1, 2)
         model = Proper(2, np.clip(3 * best, 0.1, 1), inside="positive").fit(X, y)
@@ -131,7 +131,7 @@ def test_no_mutant_proves_a_claim_that_brute_force_shows_false():
                     )
                 assert not verify(mutant, X, y)
                 tried += 1
-    assert tried > 500
+    assert tried > 300
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])

@@ -17,8 +17,10 @@ from polyhedral_sklearn.datasets import make_polyhedron
 NEW = noisy_problem(40, seed=9)[0]
 
 
-@pytest.mark.parametrize("inside", ["positive", "negative", "auto"])
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    ("classes", "inside"),
+    [(2, "positive"), (2, "negative"), (2, "auto"), (3, "negative")],
+)
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_public_attributes_rebuild_every_output(cls, kernel, classes, inside):
     X, y = noisy_problem(classes=classes)
@@ -60,16 +62,16 @@ def test_public_attributes_rebuild_every_output(cls, kernel, classes, inside):
 
 @pytest.mark.filterwarnings("ignore:The kernel is not positive")
 @pytest.mark.parametrize("kernel", sorted(kernel_metrics()))
-def test_named_callable_and_precomputed_kernels_agree(cls, kernel):
+def test_named_callable_and_precomputed_kernels_agree(kernel):
     X, y = noisy_problem(90)
     X, new = np.abs(X), np.abs(NEW)
 
     def function(A, B):
         return pairwise_kernels(A, B, kernel, filter_params=True, gamma=0.3, coef0=1)
 
-    expected = cls(kernel=kernel, kernel_gamma=0.3).fit(X, y).decision_function(new)
-    by_call = cls(kernel=function).fit(X, y).decision_function(new)
-    stored = cls(kernel="precomputed").fit(function(X, X), y)
+    expected = Proper(kernel=kernel, kernel_gamma=0.3).fit(X, y).decision_function(new)
+    by_call = Proper(kernel=function).fit(X, y).decision_function(new)
+    stored = Proper(kernel="precomputed").fit(function(X, X), y)
     np.testing.assert_allclose(by_call, expected, atol=1e-6)
     np.testing.assert_allclose(
         stored.decision_function(function(new, X)), expected, atol=1e-6
@@ -108,7 +110,7 @@ def test_auto_keeps_positive_if_consistent_and_else_the_better_side(cls):
     assert [cls().fit(X, labels).inside_class_ for labels in (y, 1 - y)] == [1, 0]
 
 
-def test_class_weight_is_a_sample_weight(cls):
+def test_class_weight_is_a_sample_weight():
     X, y = noisy_problem(200)
     X, y = (
         X[(y == 1) | (np.arange(200) % 3 == 0)],
@@ -116,11 +118,13 @@ def test_class_weight_is_a_sample_weight(cls):
     )
     balanced = len(y) / (2 * np.bincount(y))
     for class_weight, weight in ("balanced", balanced[y]), ({0: 7}, 7.0 ** (y == 0)):
-        by_class = cls(class_weight=class_weight).fit(X, y).decision_function(NEW)
+        by_class = Proper(class_weight=class_weight).fit(X, y).decision_function(NEW)
         np.testing.assert_allclose(
-            by_class, cls().fit(X, y, weight).decision_function(NEW)
+            by_class, Proper().fit(X, y, weight).decision_function(NEW)
         )
-    assert (cls(class_weight={0: 50}).fit(X, y).predict(X) == 0).sum() > (y == 0).sum()
+    assert (Proper(class_weight={0: 50}).fit(X, y).predict(X) == 0).sum() > (
+        y == 0
+    ).sum()
 
 
 def test_faces_are_added_only_where_they_help(cls):

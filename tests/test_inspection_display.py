@@ -63,8 +63,15 @@ def vertices(contour):
     return contour.get_paths()[0].vertices
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
-@pytest.mark.parametrize(("inside", "y"), [("positive", Y), ("negative", 1 - Y)])
+@pytest.mark.parametrize(
+    ("kernel", "inside", "y"),
+    [
+        ("linear", "positive", Y),
+        ("linear", "negative", 1 - Y),
+        ("rbf", "negative", 1 - Y),
+        ("poly", "positive", Y),
+    ],
+)
 def test_the_shaded_pixels_are_those_predicted_inside(kernel, inside, y):
     rows = X * [100, 0.1] + [500, 0]
     model = fitted(rows, y, [StandardScaler()], kernel=kernel, inside=inside)

@@ -68,7 +68,7 @@ def applicants(size, seed, more=()):
     )
 
 
-TABLE, NEW = applicants(120, 0), applicants(80, 1, more=["unseen"])
+TABLE, NEW = applicants(120, 0), applicants(40, 1, more=["unseen"])
 Y = np.where((TABLE["age"] > 30) & (TABLE["job"] != "none"), "yes", "no")
 NUMBERS, WORDS = ["age", "debt", "income"], ["home", "job"]
 

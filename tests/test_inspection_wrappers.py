@@ -28,7 +28,7 @@ from polyhedral_sklearn.inspection import (
 )
 
 RNG = np.random.default_rng(0)
-X, NEW = (RNG.normal(size=(size, 3)) * [1, 10, 0.1] + 3 for size in (120, 200))
+X, NEW = (RNG.normal(size=(size, 3)) * [1, 10, 0.1] + 3 for size in (120, 80))
 Y = np.where(X[:, 0] + X[:, 1] / 10 + RNG.normal(size=120) > 3, "yes", "no")
 F1_OF_NO = make_scorer(f1_score, pos_label="no")
 
@@ -72,16 +72,17 @@ def pipeline(classifier):
 
 
 @pytest.mark.parametrize(
-    ("classifier", "inside"),
+    ("wrap", "inside"),
     [
-        (ProperPolyhedralClassifier(1, gamma=0.1, inside="positive"), "yes"),
-        (PolyhedralRuleClassifier(2, 1, inside="negative"), "no"),
+        *((wrap, "yes") for wrap in WRAPPED),
+        *((wrap, "no") for wrap in ("sigmoid", "fixed", "fixed for no", "probability")),
     ],
-    ids=["proper", "rules"],
 )
-@pytest.mark.parametrize("wrap", WRAPPED.values(), ids=WRAPPED)
-def test_exports_follow_the_outermost_model(wrap, classifier, inside):
-    model = wrap(pipeline(classifier)).fit(X, Y)
+def test_exports_follow_the_outermost_model(wrap, inside):
+    classifier = ProperPolyhedralClassifier(1, gamma=0.1, inside="positive")
+    if inside == "no":
+        classifier = PolyhedralRuleClassifier(2, 1, inside="negative")
+    model = WRAPPED[wrap](pipeline(classifier)).fit(X, Y)
     assert_exports_agree(model, NEW)
     accepted, region = model.predict(NEW) == inside, to_linear_constraint(model)
     assert_array_equal((region.lb < NEW @ region.A.T).all(axis=1), accepted)

@@ -21,6 +21,8 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
+
 X, y = noisy_problem(240)
 NEW, NEW_y = noisy_problem(400, seed=1)
 GRID = {"gamma": [0.3, 0.1], "t": [1, 4]}
@@ -32,7 +34,7 @@ GRID = {"gamma": [0.3, 0.1], "t": [1, 4]}
         lambda m: GridSearchCV(m, GRID, cv=2),
         lambda m: HalvingGridSearchCV(m, GRID, cv=2, random_state=0),
         lambda m: CalibratedClassifierCV(m, cv=2),
-        lambda m: TunedThresholdClassifierCV(m, cv=2),
+        lambda m: TunedThresholdClassifierCV(m, cv=2, thresholds=9),
         lambda m: BaggingClassifier(m, 4, random_state=0),
         lambda m: AdaBoostClassifier(m, n_estimators=3, random_state=0),
         lambda m: StackingClassifier([("polyhedron", m)], cv=2),
@@ -47,8 +49,8 @@ GRID = {"gamma": [0.3, 0.1], "t": [1, 4]}
         "stacking",
     ],
 )
-def test_wrappers_learn_what_no_plane_can(cls, wrap):
-    assert wrap(cls()).fit(X, y).score(NEW, NEW_y) > 0.75
+def test_wrappers_learn_what_no_plane_can(wrap):
+    assert wrap(Proper()).fit(X, y).score(NEW, NEW_y) > 0.75
 
 
 @pytest.mark.parametrize(
@@ -61,13 +63,13 @@ def test_wrappers_learn_what_no_plane_can(cls, wrap):
     ],
     ids=["grid", "halving", "rest", "one"],
 )
-def test_precomputed_is_as_the_named_kernel_under_cross_validation(cls, wrap):
+def test_precomputed_is_as_the_named_kernel_under_cross_validation(wrap):
     X, y = noisy_problem(120, classes=3)
     named = cross_val_predict(
-        wrap(cls(t=1, kernel="rbf", kernel_gamma=0.3)), X, y, cv=2
+        wrap(Proper(t=1, kernel="rbf", kernel_gamma=0.3)), X, y, cv=2
     )
     K = rbf_kernel(X, gamma=0.3)
-    stored = cross_val_predict(wrap(cls(t=1, kernel="precomputed")), K, y, cv=2)
+    stored = cross_val_predict(wrap(Proper(t=1, kernel="precomputed")), K, y, cv=2)
     np.testing.assert_array_equal(stored, named)
     assert np.mean(named == y) > 0.45
 
@@ -79,8 +81,8 @@ def test_precomputed_is_as_the_named_kernel_under_cross_validation(cls, wrap):
         lambda m: SelectFromModel(m, max_features=2),
     ],
 )
-def test_feature_selection_finds_the_two_that_matter(cls, select):
-    assert select(cls()).fit(X, y).get_support(indices=True).tolist() == [0, 1]
+def test_feature_selection_finds_the_two_that_matter(select):
+    assert select(Proper()).fit(X, y).get_support(indices=True).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -93,9 +95,9 @@ def test_feature_selection_finds_the_two_that_matter(cls, select):
     ],
     ids=["calibrated", "bagging", "boosting", "stacking"],
 )
-def test_precomputed_is_as_the_named_kernel_in_ensembles(cls, wrap):
-    named = wrap(cls(t=1, kernel="rbf", kernel_gamma=0.3)).fit(X, y)
-    stored = wrap(cls(t=1, kernel="precomputed")).fit(rbf_kernel(X, gamma=0.3), y)
+def test_precomputed_is_as_the_named_kernel_in_ensembles(wrap):
+    named = wrap(Proper(t=1, kernel="rbf", kernel_gamma=0.3)).fit(X, y)
+    stored = wrap(Proper(t=1, kernel="precomputed")).fit(rbf_kernel(X, gamma=0.3), y)
     got = stored.predict_proba(rbf_kernel(NEW, X, gamma=0.3))
     np.testing.assert_allclose(got, named.predict_proba(NEW), atol=1e-5)
 
@@ -113,9 +115,9 @@ def test_precomputed_is_as_the_named_kernel_in_ensembles(cls, wrap):
     ],
     ids=["calibrated", "threshold", "some columns", "drawn columns"],
 )
-def test_a_precomputed_kernel_cut_on_one_axis_is_refused(cls, wrap, cause):
+def test_a_precomputed_kernel_cut_on_one_axis_is_refused(wrap, cause):
     with pytest.raises(ValueError, match=cause):
-        wrap(cls(kernel="precomputed")).fit(rbf_kernel(X, gamma=0.3), y)
+        wrap(Proper(kernel="precomputed")).fit(rbf_kernel(X, gamma=0.3), y)
 
 
 def test_metadata_routing_delivers_the_weights(cls):

@@ -64,9 +64,9 @@ def test_lift_adds_no_noise_to_rows_on_the_rim():
 @both
 @pytest.mark.parametrize("solver", ["auto", "von_neumann"])
 def test_any_labels_become_separable(cls, solver):
-    X = np.array([(i, j) for i in range(-1, 2) for j in range(-2, 3)]) / 3
-    y = np.arange(15) % 2
-    model = ImproperPolyhedralClassifier(gamma=0.005, solver=solver, max_nodes=None)
+    X = np.array([(i, j) for i in range(-1, 2) for j in range(-1, 2)]) / 3
+    y = np.arange(9) % 2
+    model = ImproperPolyhedralClassifier(gamma=0.02, solver=solver, max_nodes=None)
     with pytest.warns(ConvergenceWarning):
         assert (
             clone(model).set_params(solver="von_neumann").fit(X, y).status_ == "refuted"

@@ -1,6 +1,7 @@
 """The package's imports: the core stands alone, and nothing goes round in a circle."""
 
 import ast
+from functools import cache
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -18,7 +19,12 @@ FILES = {
 }
 
 
+@cache
 def imports(module):
+    return set(each_import(module))
+
+
+def each_import(module):
     path = FILES[module]
     package = module if path.stem == "__init__" else module.rpartition(".")[0]
     tree = ast.parse(path.read_text(encoding="utf-8"))
@@ -44,7 +50,7 @@ def test_part_stands_alone(part, foreign):
 
 
 def test_no_import_cycle():
-    graph = {module: set(imports(module)) & FILES.keys() for module in FILES}
+    graph = {module: imports(module) & FILES.keys() for module in FILES}
     assert (
         "polyhedral_sklearn._core.gram" in graph["polyhedral_sklearn._core.face.dual"]
     )

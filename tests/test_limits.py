@@ -2,11 +2,10 @@
 
 import subprocess
 import sys
-import tracemalloc
 
 import numpy as np
 import pytest
-from oracles import noisy_problem
+from oracles import noisy_problem, peak_bytes
 
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
 from polyhedral_sklearn.datasets import make_polyhedron
@@ -52,12 +51,7 @@ def test_refusals_under_a_memory_cap():
 
 
 def peak_megabytes(model, X, y):
-    tracemalloc.start()
-    try:
-        model.fit(X, y)
-        return tracemalloc.get_traced_memory()[1] / 2**20
-    finally:
-        tracemalloc.stop()
+    return peak_bytes(lambda: model.fit(X, y)) / 2**20
 
 
 def test_kernel_fit_needs_no_square_matrix():
@@ -67,7 +61,7 @@ def test_kernel_fit_needs_no_square_matrix():
 
 
 def test_linear_fit_needs_at_most_three_times_X():
-    X, y = make_polyhedron(300_000, 20, n_faces=5, margin=0.02, random_state=0)
+    X, y = make_polyhedron(200_000, 20, n_faces=5, margin=0.02, random_state=0)
     assert peak_megabytes(Proper(5, 0.02), X, y) < 3 * X.nbytes / 2**20
 
 

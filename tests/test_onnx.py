@@ -1,8 +1,9 @@
 """Exported models give the labels and scores of the originals, in onnxruntime."""
 
-import subprocess
 import sys
 from functools import partial
+from importlib import import_module
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -29,9 +30,9 @@ X, y = noisy_problem(90, 3)
 NEW = noisy_problem(200, 3, seed=1)[0]
 MODELS = {
     "linear": Proper,
-    "improper": Improper,
+    "improper": partial(Improper, max_faces=3),
     "rbf": partial(Proper, kernel="rbf"),
-    "poly": partial(Improper, kernel="polynomial", coef0=0.7),
+    "poly": partial(Improper, max_faces=2, kernel="polynomial", coef0=0.7),
     "rules": partial(Rules, max_terms=5),
 }
 
@@ -73,11 +74,11 @@ def test_labels_and_scores(kind, classes):
     check(model, (3 * NEW).astype(np.int64))
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", MODELS)
-def test_pipeline(kind, dtype):
+def test_pipeline(kind):
     model = make_pipeline(StandardScaler(), MODELS[kind]()).fit(3 * X + 5, y)
-    check(model, (3 * NEW + 5).astype(dtype), 1e-4 if dtype == np.float32 else None)
+    for dtype in np.float32, np.float64:
+        check(model, (3 * NEW + 5).astype(dtype), 1e-4 if dtype == np.float32 else None)
 
 
 @pytest.mark.parametrize("inside", ["positive", "negative"])
@@ -171,10 +172,11 @@ def test_options(dtype, classes):
         run(model, rows, options={"zipmap": "columns", "output_class_labels": True})
 
 
-@pytest.mark.parametrize("opset", [11, 13, 18])
 @pytest.mark.parametrize("kind", ["rbf", "poly", "rules"])
-def test_target_opsets(kind, opset):
-    check(MODELS[kind]().fit(X, y), NEW, target_opset=opset)
+def test_target_opsets(kind):
+    model = MODELS[kind]().fit(X, y)
+    for opset in 11, 13, 18:
+        check(model, NEW, target_opset=opset)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -196,7 +198,7 @@ def test_wrappers(model, classes):
 def test_other_kernels_are_refused_by_name(kernel):
     rows = X @ X.T if kernel == "precomputed" else X
     with pytest.raises(ValueError, match=getattr(kernel, "__name__", kernel)):
-        to_onnx(Proper(kernel=kernel).fit(rows, y), rows[:1])
+        to_onnx(Proper(1, kernel=kernel).fit(rows, y), rows[:1])
 
 
 def test_an_unfitted_model_and_the_wrong_width_are_refused():
@@ -207,11 +209,12 @@ def test_an_unfitted_model_and_the_wrong_width_are_refused():
 
 
 def test_the_package_imports_without_the_extra():
-    code = (
-        "import sys; sys.modules.update(onnx=None, skl2onnx=None)\n"
-        "import polyhedral_sklearn; print('imported')\n"
-        "import polyhedral_sklearn.onnx"
-    )
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert b"imported" in result.stdout
-    assert b"'onnx' extra" in result.stderr
+    with patch.dict(sys.modules) as modules:
+        for name in list(modules):
+            if name.startswith(("onnx", "skl2onnx")):
+                modules[name] = None
+            elif name.startswith("polyhedral_sklearn"):
+                del modules[name]
+        assert import_module("polyhedral_sklearn").ProperPolyhedralClassifier != Proper
+        with pytest.raises(ImportError, match="'onnx' extra"):
+            import_module("polyhedral_sklearn.onnx")

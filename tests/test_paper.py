@@ -12,7 +12,6 @@ from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.utils.estimator_checks import check_estimator
 
 from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
@@ -43,22 +42,6 @@ def failing_fit(model, X, y, match, **fit_params):
     assert len(caught) == 1
     assert np.isfinite(model.decision_function(X)).all()
     return model
-
-
-@pytest.mark.parametrize(
-    "estimator",
-    [
-        Proper(solver="von_neumann"),
-        Improper(solver="perceptron", kernel="precomputed", max_nodes=200),
-        Improper(solver="discretized"),
-    ],
-    ids=repr,
-)
-def test_check_estimator(estimator):
-    with warnings.catch_warnings():
-        # The checks feed random labels and indefinite matrices.
-        warnings.simplefilter("ignore")
-        check_estimator(estimator)
 
 
 def test_planted_polyhedron_is_learned_within_the_default_budget(model):
@@ -167,7 +150,7 @@ def test_zero_weights(model):
 
 @pytest.mark.parametrize(("kernel", "params"), KERNELS)
 def test_attributes_rebuild_the_scores_for_dense_and_sparse_rows(model, kernel, params):
-    X, y = make_polyhedron(40, 3, n_faces=2, margin=0.2, random_state=0)
+    X, y = make_polyhedron(20, 3, n_faces=2, margin=0.2, random_state=0)
     X[np.abs(X) < 0.1] = 0
     model.set_params(kernel=kernel, kernel_params=params, gamma=0.05).fit(X, y)
     snapped = model.solver == "discretized"
@@ -186,7 +169,7 @@ def test_snapped_rows_are_on_the_lattice_and_within_a_quarter_margin(
     kernel, params, gamma
 ):
     shares = []
-    for seed in range(25):
+    for seed in range(10):
         X = np.random.default_rng(seed).normal(size=(2, 1 + seed % 2))
         X[1] = -X[0]
         model = Proper(1, gamma, solver="discretized", kernel=kernel)

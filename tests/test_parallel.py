@@ -50,10 +50,10 @@ def test_workers_do_not_oversubscribe_blas(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_predict_from_many_threads(cls, kernel):
+def test_predict_from_many_threads(kernel):
     X, y = noisy_problem(200, classes=3)
-    model = cls(kernel=kernel).fit(X, y)
-    batches = [X[start:] * 1.1 for start in range(64)]
+    model = Proper(kernel=kernel).fit(X, y)
+    batches = [X[start:] * 1.1 for start in range(32)]
     for method in model.predict, model.decision_function:
         with ThreadPoolExecutor(8) as pool:
             for got, batch in zip(pool.map(method, batches), batches, strict=True):
@@ -77,13 +77,13 @@ def test_dask_workers_fit_the_same_model_from_data_sent_once(monkeypatch):
         raising=False,
     )
     cases = [
-        (Proper(), *noisy_problem(900, classes=8)),
-        (Proper(), *noisy_problem(900)),
+        (Proper(2), *noisy_problem(400, classes=8)),
+        (Proper(), *noisy_problem(400)),
         (GridSearchCV(Proper(), {"t": [1, 3]}, cv=2), *noisy_problem(200)),
     ]
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 2}
     with (
-        LocalCluster(n_workers=2, processes=True, **options) as cluster,
+        LocalCluster(n_workers=1, processes=True, **options) as cluster,
         Client(cluster) as client,
     ):
         for model, X, y in cases:

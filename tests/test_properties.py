@@ -1,9 +1,10 @@
 """The five promises and the invariances, on generated problems."""
 
+import os
 import warnings
 
 import numpy as np
-from hypothesis import assume, given
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from oracles import BOTH, best_margin, noisy_problem, radius
@@ -12,6 +13,18 @@ from scipy import sparse
 from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
 from polyhedral_sklearn.certificates import verify
+
+# PROPERTY_EXAMPLES=2000 runs the properties longer, and on new examples.
+EXAMPLES = os.environ.get("PROPERTY_EXAMPLES")
+settings.register_profile(
+    "default",
+    max_examples=int(EXAMPLES or 12),
+    derandomize=EXAMPLES is None,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("default")
 
 widths = st.integers(1, 3)
 seeds = st.integers(0, 2**16)

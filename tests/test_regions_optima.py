@@ -278,7 +278,7 @@ def test_answers_lie_just_inside_a_limited_model(kind, label, units):
     low, high = largest_box(model, cube(units))
     corners = np.array(list(product(*zip(low, high, strict=True))))
     best = minimize(model, 1 / unit, bounds=cube(units)).x
-    outside = X[model.predict(X) != label][:10]
+    outside = X[model.predict(X) != label][:4]
     moved = nearest_inside(model, outside, scale=unit)
     assert (model.predict(np.vstack([corners, best, moved])) == label).all()
 

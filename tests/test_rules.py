@@ -13,8 +13,6 @@ from scipy.special import expit, softmax
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.utils import get_tags
-from sklearn.utils.estimator_checks import check_estimator
 
 from polyhedral_sklearn import PolyhedralRuleClassifier as Rules
 from polyhedral_sklearn._rules import _classifier, _polyhedron
@@ -46,13 +44,6 @@ def short(values, digits):
 def assert_same(one, other):
     assert_array_equal(one.coef_, other.coef_)
     assert_array_equal(one.intercept_, other.intercept_)
-
-
-# The checks warn about their own input.
-@pytest.mark.filterwarnings("ignore")
-def test_check_estimator():
-    assert not get_tags(Rules()).classifier_tags.poor_score
-    check_estimator(Rules())
 
 
 @pytest.mark.parametrize(

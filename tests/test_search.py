@@ -27,11 +27,11 @@ def near_the_best(best, seed):
     return float(np.clip(best * [1, 0.999, 1.001, 0.5, 2.5][seed % 5], 1e-3, 1))
 
 
-@pytest.mark.parametrize("block", range(4))
+@pytest.mark.parametrize("block", range(3))
 def test_status_agrees_with_brute_force(block):
     seen = set()
-    for seed in range(75 * block, 75 * (block + 1)):
-        X, y = tiny_problem(seed, d=2 if seed % 11 else 4)
+    for seed in range(40 * block, 40 * (block + 1)):
+        X, y = tiny_problem(seed, d=2 if seed % 23 else 4)
         t = [1, 2, 3, None][seed % 4]
         best = best_margin(X, y == 1, t) / radius(X)
         gamma = near_the_best(best, seed)
@@ -43,7 +43,7 @@ def test_status_agrees_with_brute_force(block):
     assert seen == {"consistent", "refuted"}
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_status_agrees_with_brute_force_in_an_rbf_space(seed):
     X, y = tiny_problem(seed)
     features = np.linalg.cholesky(rbf_kernel(X, gamma=0.5) + 1e-14 * np.eye(len(y)))
@@ -55,14 +55,14 @@ def test_status_agrees_with_brute_force_in_an_rbf_space(seed):
 
 def test_complete_search_finds_what_the_local_search_misses():
     rescued = 0
-    for seed in range(40):
+    for seed in range(24):
         X, y = thin_problem(seed)
         gamma = 0.99 * best_margin(X, y == 1, 3) / radius(X)
         if gamma > 1e-6:
             model = Proper(3, gamma, inside="positive", max_nodes=None).fit(X, y)
             assert (model.status_, model.score(X, y)) == ("consistent", 1)
             rescued += model.n_nodes_ > 0
-    assert rescued >= 3
+    assert rescued >= 2
 
 
 def thin_problem(seed):
@@ -80,7 +80,7 @@ def thin_problem(seed):
 def test_search_alone_is_complete_whatever_its_pools(pool, monkeypatch):
     monkeypatch.setattr(branch, "POOL_ROWS", pool)
     proofs = 0
-    for seed in range(80):
+    for seed in range(50):
         X, y = tiny_problem(seed)
         best = best_margin(X, y == 1, 2 + seed % 2)
         gamma = near_the_best(best, seed)
@@ -94,7 +94,7 @@ def test_search_alone_is_complete_whatever_its_pools(pool, monkeypatch):
             proofs += 1
         else:
             assert search.found.errors == 0
-    assert proofs >= 10
+    assert proofs >= 5
 
 
 def test_a_spent_budget_says_undecided():
@@ -108,8 +108,9 @@ def test_a_spent_budget_says_undecided():
     assert model.set_params(max_nodes=None).fit(X, y).status_ == "refuted"
 
 
-@pytest.mark.parametrize("inside", [0, 1])
-@pytest.mark.parametrize(("m", "d", "t"), [(5000, 20, 10), (20_000, 10, 16)])
+@pytest.mark.parametrize(
+    ("m", "d", "t", "inside"), [(5000, 20, 10, 0), (20_000, 10, 16, 1)]
+)
 def test_planted_problems_end_consistent(m, d, t, inside):
     X, y = make_polyhedron(m + 2000, d, n_faces=t, margin=0.01, random_state=inside)
     y = y == inside

@@ -66,9 +66,9 @@ def test_unknown_format_is_refused(cls, number, message, monkeypatch):
 def test_format_1_keeps_the_exact_promise_of_max_faces():
     old = pickle.loads((FOLDER / "format1" / "rbf.pickle").read_bytes())
     assert (old.max_faces, old.max_support) == (None, None)
-    X, y = noisy_problem(200, 40)
-    y[::7] ^= 1
-    old.set_params(kernel="linear", gamma=0.03)
+    X = noisy_problem(200, 20)[0]
+    y = (X[:, 0] > 0) ^ (np.arange(200) % 10 == 0)
+    old.set_params(kernel="linear", gamma=0.003)
     assert old.fit(X, y).score(X, y) == 1
     assert old.set_params(max_faces="auto").fit(X, y).score(X, y) < 1
 

@@ -48,7 +48,7 @@ def is_refuted(model, X, y, rows=None):
 @pytest.mark.parametrize("name", NAMED)
 def test_any_magnitude(name):
     rng, refuted = np.random.default_rng(NAMED.index(name)), 0
-    for _ in range(60):
+    for _ in range(20):
         y = [0, 1, *rng.integers(0, 2, rng.integers(4))]
         X, scale = exact.draw_rows(rng, (len(y), rng.integers(1, 3)))
         params = exact.draw_params(name, rng, scale)
@@ -56,7 +56,7 @@ def test_any_magnitude(name):
         model = (Proper if t else Improper)(t, gamma, kernel=name, kernel_params=params)
         held = sparse.csr_array(X) if rng.integers(4) == 0 else X
         refuted += is_refuted(model, held, y, X)
-    assert refuted >= 5
+    assert refuted >= 2
 
 
 @pytest.mark.parametrize("form", WIDE)

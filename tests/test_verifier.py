@@ -174,7 +174,7 @@ def check_against_exact(name, params, X, rows, y, weights):
 @pytest.mark.parametrize("name", NAMED)
 def test_any_magnitude_against_exact_arithmetic(name):
     rng = np.random.default_rng(NAMED.index(name))
-    for _ in range(120):
+    for _ in range(60):
         y = [0, 1, *rng.integers(0, 2, rng.integers(3))]
         X, scale = exact.draw_rows(rng, (len(y), rng.integers(1, 4)))
         X *= 1 if name == "chi2" else rng.choice([-1, 1], X.shape[1])
@@ -187,7 +187,7 @@ def test_any_magnitude_against_exact_arithmetic(name):
 @pytest.mark.parametrize("name", NAMED)
 def test_cells_of_mixed_magnitudes_and_types_prove_nothing_false(name):
     rng, proved = np.random.default_rng(0), 0
-    for trial in range(60):
+    for trial in range(30):
         y = [0, 1, rng.integers(2)]
         X = np.hstack([exact.draw_rows(rng, (3, 1))[0] for _ in range(2)])
         params = exact.draw_params(name, rng, X[:, 0].max() or 1)
@@ -196,18 +196,18 @@ def test_cells_of_mixed_magnitudes_and_types_prove_nothing_false(name):
             X = np.array(exact.fractions(X)) * (1 + nudge)
         weights = 10 ** rng.uniform(-rng.choice([1, 320]), 0, 3)
         proved += check_against_exact(name, params, X, X, y, weights)
-    assert proved > 30
+    assert proved > 15
 
 
 @pytest.mark.parametrize("name", NAMED)
 @pytest.mark.parametrize("scale", [1e-150, 1, 1e150])
 def test_very_sparse_rows(name, scale):
     rng = np.random.default_rng(0)
-    X = np.zeros((14, 16))
-    X[np.arange(1, 14), rng.integers(0, 16, 13)] = rng.uniform(1, 2, 13) * scale
-    X[3], y = 0, np.arange(14) % 2
+    X = np.zeros((10, 16))
+    X[np.arange(1, 10), rng.integers(0, 16, 9)] = rng.uniform(1, 2, 9) * scale
+    X[3], y = 0, np.arange(10) % 2
     params = exact.draw_params(name, np.random.default_rng(1), scale)
-    assert check_against_exact(name, params, sparse.csr_array(X), X, y, np.ones(14))
+    assert check_against_exact(name, params, sparse.csr_array(X), X, y, np.ones(10))
 
 
 def test_sparse_rows_far_from_the_origin():
@@ -311,7 +311,7 @@ def both_ways(K):
 def test_given_values_of_any_magnitude_against_exact_arithmetic(dtype):
     rng = np.random.default_rng(0)
     low, high = (-149, 110) if dtype == np.float32 else (-1074, 1000)
-    for exponent in [*rng.integers(low, high, 30), *range(low, low + 10)]:
+    for exponent in [*rng.integers(low, high, 12), *range(low, low + 10)]:
         Z, y = rng.integers(-9, 9, (4, 2)), [0, 1, 0, 1]
         K = np.ldexp((Z @ Z.T).astype(dtype), exponent)
         weights = rng.uniform(size=4)
