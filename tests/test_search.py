@@ -11,7 +11,8 @@ from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
 from polyhedral_sklearn._core.complete import branch
 from polyhedral_sklearn._core.gram import FactorGram
-from polyhedral_sklearn._core.problem import Face, Polyhedron, Problem
+from polyhedral_sklearn._core.problem import Face, Options, Polyhedron, Problem, silent
+from polyhedral_sklearn._core.search import solve
 from polyhedral_sklearn.certificates import verify
 from polyhedral_sklearn.datasets import make_polyhedron
 
@@ -138,6 +139,18 @@ def test_improper_learner_gives_each_row_a_face_if_it_must():
     assert (model.status_, model.score(X, y)) == ("consistent", 1)
     assert model.set_params(max_faces=1).fit(X, y).status_ == "undecided"
     assert model.n_faces_ == 1
+
+
+@pytest.mark.parametrize(
+    ("proper", "status"), [(True, "refuted"), (False, "undecided")]
+)
+def test_one_face_too_few_refutes_only_the_proper_claim(proper, status):
+    X, inside = np.array([[-1.0], [0], [1]]), np.array([0, 1, 0])
+    options = Options(proper, first_faces=1, most_faces=1)
+    (outcome,) = solve(
+        Problem(FactorGram(X), inside, np.ones(3), 0.1), options, [silent]
+    )
+    assert outcome.status == status
 
 
 def test_parity_on_the_cube_needs_a_face_for_each_odd_corner():

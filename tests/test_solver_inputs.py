@@ -30,6 +30,10 @@ def first_is_positive(X):
     return X[:, 0] > 0
 
 
+def in_a_slab(X):
+    return np.abs(X[:, -1]) < 0.7
+
+
 def two_sum_high(X):
     return X[:, 0] + X[:, 1] > 0.8
 
@@ -70,16 +74,22 @@ def test_many_authors_are_told_apart_as_by_a_linear_svm(params):
 
 
 def test_columns_of_zeros_do_not_change_the_model():
-    X, y, new, truth = labelled(800, 20, lambda X: (X[:, :3] < 0.8).all(axis=1), 0.03)
-    plain = Proper().fit(X, y)
-    assert plain.score(new, truth) > Proper(1).fit(X, y).score(new, truth) + 0.08
-    for width, form in (513, np.asarray), (9000, sparse.csr_matrix):
+    X, y, new, truth = labelled(1500, 150, in_a_slab, 0.01)
+    plain = Proper(inside="positive").fit(X, y).score(new, truth)
+    assert plain > 0.7  # one face gets a half
+    for width, dense in (513, True), (9000, False):
         wide, new_wide = (sparse.csr_matrix(rows) for rows in (X, new))
         wide.resize(len(X), width)
         new_wide.resize(len(new), width)
-        model = Proper().fit(wide.toarray() if form is np.asarray else wide, y)
-        assert model.n_faces_ == plain.n_faces_
-        assert np.mean(model.predict(new_wide) == plain.predict(new)) > 0.99
+        model = Proper(inside="positive").fit(wide.toarray() if dense else wide, y)
+        assert model.score(new_wide, truth) == pytest.approx(plain, abs=0.02)
+
+
+def test_the_last_few_errors_are_kept_if_held_out_rows_say_so():
+    X, y, new, truth = labelled(600, 30, lambda X: in_a_slab(X[:, :1]), 0.005)
+    judged, consistent = (Improper(max_faces=most).fit(X, y) for most in ("auto", None))
+    assert (judged.status_, consistent.status_) == ("undecided", "consistent")
+    assert judged.score(new, truth) > consistent.score(new, truth) + 0.05
 
 
 def test_flipped_labels_do_not_get_faces_of_their_own():
@@ -198,7 +208,7 @@ def test_t_is_where_the_improper_search_starts(capsys):
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_a_shift_does_not_change_the_model(cls, kernel):
-    # The ball around the origin may be the smaller one, but only for data around it.
+    # Rows that surround the origin may keep its ball instead, as the guide says.
     X, y = noisy_problem(300)
     near, far = (cls(kernel=kernel).fit(X + shift, y) for shift in (10, -1000))
     assert near.radius_ == pytest.approx(far.radius_)

@@ -55,6 +55,15 @@ def test_the_streamed_face_is_the_best_in_the_span(price, cache_bytes):
     np.testing.assert_allclose(best.slack, 1 - rows.sign * scores, atol=1e-9)
 
 
+@pytest.mark.parametrize("price", [1, 200])
+def test_rows_that_the_streamed_face_set_aside_come_back(price):
+    (gram, Z), inside = projected(26), X[:, 0] > 0
+    rows = Rows(gram, ALL, 2.0 * inside - 1, np.full(1000, price))
+    steep = np.linalg.lstsq(X[:40].T, [50, 25] + [0] * 28, rcond=None)[0]
+    best = solve_streamed(rows, Face(ALL[:40], steep, 0.0), GAP)
+    assert best.objective == pytest.approx(optimum(Z, inside, price)[0], rel=GAP)
+
+
 def test_landmarks_are_distinct_rows_near_the_boundary():
     problem = Problem(kernel_gram(K), 1 * (X[:, 0] > 0), np.ones(1000), 0.1)
     landmarks = capped(problem, 20, 0).gram.compact(np.ones(1), ALL[:1])[0]
