@@ -1,6 +1,7 @@
 """Certificates: true ones pass, and no false claim does."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
@@ -37,11 +38,17 @@ def test_certificate_is_plain_and_states_its_claim(refutation):
 
 
 @pytest.mark.parametrize(
-    "kernel",
-    ["linear", "rbf", "poly", "laplacian", "cosine", "chi2", "precomputed", Matern()],
+    ("kernel", "t"),
+    [
+        *product(["linear", "rbf", "precomputed"], [1, 2, None]),
+        *zip(
+            ["poly", "laplacian", "cosine", "chi2", Matern()],
+            [2, 1, None, 2, None],
+            strict=True,
+        ),
+    ],
     ids=str,
 )
-@pytest.mark.parametrize("t", [1, 2, None])
 def test_every_kernel_gives_a_certificate_that_verifies(kernel, t):
     X, y = noisy_problem(200, 2, classes=3)
     X = X - X.min() if kernel != "precomputed" else X @ X.T

@@ -17,29 +17,39 @@ from sklearn.metrics import pairwise_distances
 from sklearn.metrics.pairwise import kernel_metrics, rbf_kernel
 from sklearn.preprocessing import StandardScaler
 
+from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
-from polyhedral_sklearn._validation import SOLVERS
 from polyhedral_sklearn.certificates import verify
 
 X4, y4 = np.arange(4.0)[:, None], np.array([0, 0, 1, 1])
 QUIET = pytest.mark.filterwarnings("ignore:The kernel is not positive")
 
 
-@pytest.fixture(params=SOLVERS)
-def make(request, cls):
+PAIRS = {
+    "proper": (Proper, "auto"),
+    "improper": (Improper, "auto"),
+    "von_neumann": (Proper, "von_neumann"),
+    "perceptron": (Improper, "perceptron"),
+    "discretized": (Proper, "discretized"),
+}
+
+
+def maker(cls, solver):
     with warnings.catch_warnings():
-        if request.param != "auto":  # the paper's solvers warn of each failure
+        if solver != "auto":  # the paper's solvers warn of each failure
             warnings.simplefilter("ignore", ConvergenceWarning)
-        yield partial(cls, solver=request.param)
+        yield partial(cls, solver=solver)
 
 
-@pytest.fixture(params=SOLVERS[:3])
-def make_any_kernel(request, cls):
+@pytest.fixture(params=PAIRS)
+def make(request):
+    yield from maker(*PAIRS[request.param])
+
+
+@pytest.fixture(params=[name for name in PAIRS if name != "discretized"])
+def make_any_kernel(request):
     """The discretised solver needs a kernel with a lattice."""
-    with warnings.catch_warnings():
-        if request.param != "auto":
-            warnings.simplefilter("ignore", ConvergenceWarning)
-        yield partial(cls, solver=request.param)
+    yield from maker(*PAIRS[request.param])
 
 
 # Geometry

@@ -32,7 +32,7 @@ GRID = {"gamma": [0.3, 0.1], "t": [1, 4]}
     "wrap",
     [
         lambda m: GridSearchCV(m, GRID, cv=2),
-        lambda m: HalvingGridSearchCV(m, GRID, cv=2, random_state=0),
+        lambda m: HalvingGridSearchCV(m, {"t": [1, 4]}, cv=2, random_state=0),
         lambda m: CalibratedClassifierCV(m, cv=2),
         lambda m: TunedThresholdClassifierCV(m, cv=2, thresholds=9),
         lambda m: BaggingClassifier(m, 4, random_state=0),

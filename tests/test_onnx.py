@@ -183,8 +183,8 @@ def test_target_opsets(kind):
 @pytest.mark.parametrize(
     "model",
     [
-        GridSearchCV(Proper(), {"t": [1, 3]}, cv=2),
-        CalibratedClassifierCV(Proper(), cv=2),
+        GridSearchCV(Proper(), {"t": [1, 2]}, cv=2),
+        CalibratedClassifierCV(Proper(2), cv=2),
         OneVsRestClassifier(Rules(max_terms=4)),
     ],
     ids=["search", "calibrated", "one-vs-rest"],

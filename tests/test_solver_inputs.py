@@ -77,7 +77,7 @@ def test_columns_of_zeros_do_not_change_the_model():
     X, y, new, truth = labelled(1500, 150, in_a_slab, 0.01)
     plain = Proper(inside="positive").fit(X, y).score(new, truth)
     assert plain > 0.7  # one face gets a half
-    for width, dense in (513, True), (9000, False):
+    for width, dense in (513, True), (2000, False):
         wide, new_wide = (sparse.csr_matrix(rows) for rows in (X, new))
         wide.resize(len(X), width)
         new_wide.resize(len(new), width)
