@@ -1,19 +1,37 @@
 """Run the benchmarks and print their tables as Markdown."""
 
 import argparse
+import secrets
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import accuracy, cost, kernel, linear, paper, regions, rules, scale, search
+from . import (
+    accuracy,
+    capped,
+    cost,
+    kernel,
+    linear,
+    paper,
+    regions,
+    rules,
+    scale,
+    search,
+    sweep,
+)
 from .data import Source
 from .measure import machine
 
 SECTIONS: dict[str, Callable[[Source], str]] = {
     "accuracy": accuracy.run_linear,
     "accuracy-rbf": accuracy.run_rbf,
+    "sweep": sweep.run_linear,
+    "sweep-rbf": sweep.run_rbf,
     "linear": linear.run,
     "kernel": kernel.run,
+    "classes": kernel.run_classes,
+    "callable": kernel.run_callable,
+    "capped": capped.run,
     "scale": scale.run,
     "search": search.run,
     "paper": lambda source: paper.run(source.quick),
@@ -32,11 +50,14 @@ def main() -> None:
     parser.add_argument(
         "--plot", type=Path, help="where to save the cost section's plot"
     )
+    parser.add_argument(
+        "--seed", type=int, default=secrets.randbelow(10**6), help="for the sweeps"
+    )
     options = parser.parse_args()
     if options.data is not None and not options.data.is_dir():
         parser.error(f"--data: {options.data} is not a folder")
     print(machine(), flush=True)
-    source = Source(options.data, options.quick, options.plot)
+    source = Source(options.data, options.quick, options.plot, options.seed)
     for name in options.only:
         print(f"\n## {name}\n\n{SECTIONS[name](source)}", flush=True)
 

@@ -43,6 +43,7 @@ class Source:
     folder: Path | None
     quick: bool
     plot: Path | None = None
+    seed: int = 0
 
     def pick(self, full: Any, quick: Any) -> Any:
         return quick if self.quick else full

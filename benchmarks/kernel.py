@@ -4,15 +4,18 @@ from functools import partial
 from statistics import geometric_mean
 from typing import Any
 
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
+from polyhedral_sklearn.datasets import make_polyhedron
 
 from .data import Source, Split
 from .measure import both_ways, seconds, table
 
 SETS = ["spambase", "phoneme", "magic", "letter", "a9a", "mnist5k"]
+MANY_CLASSES = ["segment", "satimage", "pendigits", "letter", "mnist5k"]
 _TIMED_TEST_ROWS = 6000
 # Where the default SVC takes more seconds than this, the extra runs take minutes.
 _PATIENCE = 30
@@ -28,6 +31,41 @@ def run(source: Source) -> str:
     header = ["set", "ours, s", "ours / SVC()", "one thread", "ours / SVC(C=100)"]
     tables = _table(one_face), table([*header, "faces", "accuracy"], default)
     return "One face:\n\n{}\n\nDefault parameters:\n\n{}".format(*tables)
+
+
+def run_classes(source: Source) -> str:
+    """Default fits with many classes."""
+    rows: list[list[Any]] = []
+    for name in source.pick(MANY_CLASSES, MANY_CLASSES[:1]):
+        X, X_test, y, y_test = source.split(name)
+        models = Proper(kernel="rbf"), SVC(C=100)
+        ours, theirs = (seconds(partial(model.fit, X, y)) for model in models)
+        scores = (f"{model.score(X_test, y_test):.2%}" for model in models)
+        rows.append([name, y.max() + 1, theirs, ours / theirs, *scores])
+    mean = geometric_mean(row[3] for row in rows)
+    header = ["set", "classes", "SVC, s", "ours / SVC", "accuracy", "SVC's"]
+    return table(header, [*rows, ["**geometric mean**", "", "", mean, "", ""]])
+
+
+def run_callable(source: Source) -> str:
+    """The pairs that a fit asks a callable kernel for, as a share of n²."""
+    rows = []
+    for size in source.pick([100, 1000, 4000], [50]):
+        X, y = make_polyhedron(size, 8, flip_y=0.03, random_state=0)
+        models = Proper(), SVC()
+        rows.append([f"{size:,}", *(_pairs(m, X, y) / size**2 for m in models)])
+    return table(["rows", "ours", "SVC"], rows)
+
+
+def _pairs(model: Any, X: Any, y: Any) -> int:
+    asked = []
+
+    def kernel(A: Any, B: Any) -> Any:
+        asked.append(len(A) * len(B))
+        return rbf_kernel(A, B, gamma=1)
+
+    model.set_params(kernel=kernel).fit(X, y)
+    return sum(asked)
 
 
 def _default(name: str, split: Split, default_svc: float) -> list[Any]:

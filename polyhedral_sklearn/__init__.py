@@ -3,7 +3,7 @@
 from ._classes import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
 from ._rules._classifier import PolyhedralRuleClassifier
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ImproperPolyhedralClassifier",
     "PolyhedralRuleClassifier",

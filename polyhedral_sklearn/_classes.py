@@ -36,8 +36,9 @@ _SHARED = """kernel : str or callable, default="linear"
     inside : {"auto", "positive", "negative"}, default="auto"
         The class inside the polyhedron: ``"positive"`` is ``classes_[1]`` and
         ``"negative"`` is ``classes_[0]``. ``"auto"`` keeps a side that ends
-        consistent, and otherwise the better on held-out rows. Ignored with three or
-        more classes, where each class is inside its own polyhedron.
+        consistent, and otherwise the better on held-out rows. A single face has the
+        positive class inside. Ignored with three or more classes, where each class is
+        inside its own polyhedron.
     solver : {"auto", "von_neumann", "perceptron", "discretized"}, default="auto"
         ``"auto"`` is fast on large, noisy data. The others run the paper's search tree
         with that step rule, and suit a few hundred clean rows.
@@ -56,8 +57,8 @@ _SHARED = """kernel : str or callable, default="linear"
     cache_size : float, default=200
         Megabytes of kernel values to keep, in each process.
     n_jobs : int, default=None
-        The number of joblib workers, over classes or else over starts of the local
-        search. It does not change the model.
+        The number of joblib workers, over the classes that are tried inside.
+        It does not change the model.
     verbose : bool or int, default=0
         Whether to print the faces, errors and nodes as the fit goes on.
     random_state : int, RandomState instance or None, default=0

@@ -355,7 +355,7 @@ def _require_faces_from_visits(model: PolyhedralClassifier) -> None:
     if any(run["fitted_kernel"] for run in runs):
         raise ValueError(
             "This bound needs a kernel that is fixed in advance, but "
-            "kernel_gamma='scale' is computed from every row. Give it a number."
+            "kernel_gamma='scale' or 'median' depends on every row. Give it a number."
         )
     if not all("visits" in run for run in runs):
         raise ValueError(

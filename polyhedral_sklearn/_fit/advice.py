@@ -16,7 +16,7 @@ from .progress import warn
 
 _DROWNED = 50  # a column this much smaller than another is thinner than a usual margin
 _CONSTANT = 0.02  # if a typical pair's value is exp(−x) for a smaller x, all are near 1
-_IDENTITY = 4  # if a typical nearest pair's has a larger x, all are near 0
+_IDENTITY = 3  # if a typical nearest pair's has a larger x, all are near 0
 _JUDGED_ROWS = 64
 
 
@@ -61,7 +61,8 @@ def _of_columns(X: Any, index: Indices) -> str | None:
     return (
         f"The columns of X are on very different scales: {drowned} of them vary over "
         f"{_DROWNED} times less than the widest, and can hardly affect the model. "
-        "Scale the columns first, for instance with StandardScaler."
+        "Scale the columns first, with StandardScaler or, if a few values are "
+        "wild, RobustScaler."
     )
 
 

@@ -155,7 +155,12 @@ class RowValues:
             left = self.prepared(rows)
             if not (self._copied or sparse.issparse(left)):
                 self._recent.put(rows.tobytes(), left)  # the landmarks come often
-        return self._kernel.values(left, self.prepared(columns), rough)
+        size = len(columns) if self._copied else 4 * rows_per_chunk(self._rows)
+        blocks = [
+            self._kernel.values(left, self.prepared(columns[span]), rough)
+            for span in chunks(len(columns), size)
+        ]
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
 
 def rows_per_chunk(X: Any) -> int:

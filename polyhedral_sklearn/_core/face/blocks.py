@@ -32,7 +32,7 @@ def solve_by_blocks(rows: Rows, slack: Floats, start: Floats | None) -> Solution
     )
     size = TILE if len(index) < 40 * TILE else 2 * TILE  # larger need fewer sweeps
     coef, scores = np.zeros(len(index)), np.zeros(len(index))
-    steps = len(index) // size // 2  # from nothing, this shows which rows are near
+    steps = max(len(index) // size // 2, 1)  # enough to show which rows are near
     if start is not None:
         coef, scores, steps = start.copy(), sign * (1 - slack), 2 * _SWEEPS * steps
     intercept = _intercept(rows, coef, scores)

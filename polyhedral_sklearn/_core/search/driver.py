@@ -75,7 +75,12 @@ def _propose_sides(
 def _promises(sample: Sample, label: int, options: Options, found: Proposal) -> bool:
     """Return whether a consistent model has a chance with the held-out rows."""
     problem = sample.problem.around(label)
-    if insists(sample, problem, options) or found.best is not found.flat:
+    if insists(sample, problem, options):
+        return True
+    # A poor local optimum lets outside rows in. Only wrong labels lie far outside.
+    if np.count_nonzero(found.closest.depth[problem.inside_rows] < -1) > FEW_ROWS:
+        return False
+    if found.best is not found.flat:
         return True
     if found.flat is not None and found.flat.is_useless:
         return True
