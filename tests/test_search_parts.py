@@ -10,6 +10,7 @@ from polyhedral_sklearn._core.face import single_face
 from polyhedral_sklearn._core.gram import FactorGram
 from polyhedral_sklearn._core.problem import Face, Polyhedron, Problem
 from polyhedral_sklearn._core.search import descent, refine, select
+from polyhedral_sklearn._core.search import plane as plane_module
 from polyhedral_sklearn._core.search import sample as sample_module
 from polyhedral_sklearn._core.search.frame import Points, frame_of
 from polyhedral_sklearn._core.search.plane import is_bent, plane_candidate
@@ -168,6 +169,21 @@ def test_a_team_is_judged_by_its_predictions_alone():
 
 
 def test_the_single_face_is_judged_on_rows_that_it_did_not_see():
+    X, y = noisy_problem(100, 20)
+    problem = problem_of(X / 7, y)
+    sample = Sample(problem)
+    plane = single_face(problem)
+    depth = plane_candidate(sample, problem, plane).depth
+    left_out = [
+        optimum(X / 7, y == 1, 200 * (np.arange(100) != row))[1][row]
+        for row in sample.rows[:30]
+    ]
+    optimism = np.abs(plane.depth[sample.rows[:30]] - left_out).mean()
+    assert np.abs(depth[:30] - left_out).mean() < optimism / 4
+
+
+def test_a_face_too_wide_for_leverages_is_solved_without_each_fold(monkeypatch):
+    monkeypatch.setattr(plane_module, "WHITENED_COLUMNS", 1)
     X, y = noisy_problem(100, 20)
     problem = problem_of(X / 7, y)
     sample = Sample(problem)

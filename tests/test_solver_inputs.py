@@ -230,7 +230,7 @@ def test_a_budget_that_is_given_insists_on_consistency(budget):
 
 @pytest.mark.filterwarnings("ignore:The columns of X")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("number", [0, 1, 2, 3, *range(5, 13)])
+@pytest.mark.parametrize("number", range(13))
 def test_a_slice_of_the_sweep_is_within_three_points_of_a_linear_svm(number):
     problem = linear_problem(0, number, rows=(400, 600), columns=(8, 80))
     data = problem.X, problem.y, problem.weight

@@ -58,13 +58,14 @@ def distances_from_mean(gram: Gram, rows: Indices, weight: Floats) -> Floats:
 
 
 def _usual(distance: Floats, labels: Indices) -> float:
-    """Return a distance that nine in ten rows are within, and so in every class.
+    """Return a distance that nine in ten rows are within, and most of every class.
 
-    A small class may lie far away as a whole, but two rows alone do not show that.
+    A small class may lie far away, even if wrong labels have added near rows to it.
     """
     usual = float(np.quantile(distance, 0.9, method="higher"))
     far = np.flatnonzero(distance > usual)
-    needed = np.maximum(np.bincount(labels) // 10 + 1, 3)
+    counts = np.bincount(labels)
+    needed = np.maximum(counts // 4 + 1, np.clip(counts, 3, 5))  # fewer may be chance
     for label in np.flatnonzero(np.bincount(labels[far], None, len(needed)) >= needed):
         own = np.sort(distance[far[labels[far] == label]])
         usual = max(usual, float(own[-needed[label]]))

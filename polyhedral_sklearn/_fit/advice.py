@@ -33,22 +33,26 @@ def advise(params: Mapping[str, Any], space: Space, problem: Problem) -> None:
     index = space.index if problem.wild is None else space.index[~problem.wild]
     if space.kernel.form != "numbers" or len(index) < FEWEST_ROWS:
         return
-    message = _of_columns(space.X, index)
+    few = index[
+        spread(len(index), np.clip(rows_per_chunk(space.X), _JUDGED_ROWS, 1024))
+    ]
+    with np.errstate(all="ignore"):
+        # Other kernels can bring a wild row within the ball, where it does no harm.
+        few = few if space.kernel.has_coef else few[tame(space.X, few)]
+    message = _of_columns(space.X, few)
     if message is None and width_rule(params) == "scale":
         message = _of_width(space, index)
     if message is not None:
         warn(message, UserWarning)
 
 
-def _of_columns(X: Any, index: Indices) -> str | None:
+def _of_columns(X: Any, few: Indices) -> str | None:
     """Compare the widest column's spread with the steps that the others take.
 
     A step is a usual distance from the median, among the rows that are not at it. So a
     rare word or category does not count as a small column.
     """
-    few = index[spread(len(index), min(max(rows_per_chunk(X), _JUDGED_ROWS), 1024))]
     with np.errstate(all="ignore"):
-        few = few[tame(X, few)]
         offsets = abs(shifted(take(X, few), middle(X, few)))
         if sparse.issparse(offsets):
             offsets = offsets[:, np.unique(offsets.indices)]

@@ -149,7 +149,9 @@ def _by_position(A: Any, B: Any, space: Space) -> Any:
 
 
 def _undecided(outcome: Outcome) -> Outcome:
-    return replace(outcome, status="undecided", grounds=())
+    return replace(
+        outcome, status="undecided", grounds=(), margin=min(outcome.margin, 0.0)
+    )
 
 
 def _about(

@@ -176,7 +176,8 @@ class Search:
         if not isinstance(result, Separator):
             return result
         support, coef, intercept = result.face
-        distance = (self._heights(coef, support) + intercept).astype(np.float32)
+        distance = self._heights(coef, support) + intercept
+        distance = np.clip(distance, -1e30, 1e30).astype(np.float32)
         solved = _Solved(result, frozenset(outside.tolist()), distance, self._epoch)
         self._memo[solved.rows] = solved
         if len(self._memo) > _MEMO:
@@ -210,6 +211,7 @@ class Search:
 
 
 def _standardised(values: Floats) -> Floats:
+    values = np.clip(values, -1e100, 1e100)
     return (values - values.mean()) / (values.std() + 1e-9)
 
 

@@ -67,7 +67,7 @@ def minimise(
     for count in range(MOST_STEPS):
         target, mass, left = regression.solve(active, accuracy)
         objective, gap = target.objective(cost), duality_gap(mass, target.slack, cost)
-        if gap <= goal * objective:
+        if gap <= goal * objective or not objective:
             return target, gap
         # Active slacks are read from the masses. They can be far smaller than the error
         # in a score, and their signs choose the next active set.

@@ -68,7 +68,7 @@ class PrimalRegression:
         coef = self.sign * self.cost * np.maximum(point.slack, 0)
         rows = np.flatnonzero(coef)
         defect = np.append(coef @ self.features - point.normal, coef.sum())
-        if np.abs(defect).max() <= 1e-8 * np.abs(point.normal).max(initial=1e-3):
+        if np.abs(defect).max() <= 1e-10 * np.abs(point.normal).max(initial=1e-3):
             return rows, coef[rows]
         if len(rows) <= len(point.normal):
             rows = np.arange(len(coef))

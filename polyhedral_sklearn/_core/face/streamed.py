@@ -44,24 +44,23 @@ def solve_streamed(rows: Rows, start: Face, goal: float) -> Solution:
         step = -_direction(slope, history, inverse)
         # Newton's decrement is what is left to gain. It is doubled, being an estimate.
         objective = point.objective(near.cost)
-        gap = -2 * slope @ step / objective
-        if gap <= goal:
-            if near is rows:
-                break
-            near, reach = rows, 2 * reach
-            point, slope = evaluate(place)
-            continue
-        kept = np.flatnonzero(point.slack > -reach - np.sqrt(gap))
-        if len(kept) < 0.7 * len(near.ids) and gap > 10 * goal:
-            near, point = near.take(kept), point._replace(slack=point.slack[kept])
-        target, next_slope = evaluate(place + step)
-        if not target.objective(near.cost) < objective:
-            step *= line_search(point, target, near.cost)
+        gap = -2 * slope @ step / max(objective, 1e-300)
+        if gap > goal:
+            kept = np.flatnonzero(point.slack > -reach - np.sqrt(gap))
+            if TILE < len(kept) < 0.7 * len(near.ids) and gap > 10 * goal:
+                near, point = near.take(kept), point._replace(slack=point.slack[kept])
             target, next_slope = evaluate(place + step)
-        if not step @ (next_slope - slope) > 0:
-            break  # nothing is left but rounding
-        history.append((step, next_slope - slope))
-        place, point, slope = place + step, target, next_slope
+            if not target.objective(near.cost) < objective:
+                step *= line_search(point, target, near.cost)
+                target, next_slope = evaluate(place + step)
+            if step @ (next_slope - slope) > 0:  # or else only rounding is left
+                history.append((step, next_slope - slope))
+                place, point, slope = place + step, target, next_slope
+                continue
+        if near is rows:
+            break
+        near, reach = rows, 2 * reach
+        point, slope = evaluate(place)
     if near is not rows:
         near = rows
         point = evaluate(place)[0]

@@ -14,13 +14,24 @@ from ..complete.branch import Search
 from ..complete.cover import cover
 from ..complete.hull import Hull, Separator
 from ..face import single_face
-from ..problem import Face, Options, Polyhedron, Problem, Progress, Report, few, silent
+from ..problem import (
+    Face,
+    Options,
+    Outcome,
+    Polyhedron,
+    Problem,
+    Progress,
+    Report,
+    Status,
+    few,
+    silent,
+)
 from ..proof import Proof, Witness, checked_witness
 from ..thresholds import KERNEL_RANK, MOST_NODES, NODE_DIMENSION, OWED_MARGIN
 from .descent import descend
 from .plane import plane_copies
-from .propose import Proposal, ladder, polyhedron_of
-from .refine import drop_redundant, polish, simplify
+from .propose import Proposal, insists, ladder, polyhedron_of
+from .refine import drop_redundant, honour_weights, polish, simplify
 from .sample import Sample
 from .select import Candidate
 
@@ -63,11 +74,6 @@ def refined(sample: Sample, label: int, options: Options, found: Proposal) -> Pr
     return found._replace(closest=model, settled=settled)
 
 
-def insists(sample: Sample, problem: Problem, options: Options) -> bool:
-    """Return whether a consistent model is to be kept without a trial."""
-    return options.insist or not sample.can_judge(problem)
-
-
 def is_clean(sample: Sample, problem: Problem, candidate: Candidate | None) -> bool:
     """Return whether a candidate, if there is one, errs on few held-out rows."""
     if candidate is None:
@@ -97,17 +103,17 @@ def certify(
         return _one_face(problem, found.closest, options.proper)
     insist = insists(sample, problem, options)
     strict, budget = problem.strict(), _budget(sample, options, insist)
-    # A repair takes hundreds of passes over the rows, so their values must be at hand.
-    repair = promising and (insist or not problem.gram.streams(len(problem.gram)))
     verdict = Verdict()
     if not found.closest.errors:
         verdict = Verdict(found.closest)
+    elif sample.is_cut and not insist:
+        return verdict  # the errors are the cap's, and a proof needs the kernel's own
     elif options.proper:
         repairs = _repairs(sample, strict, options, report, found.closest)
         verdict = _branch(
-            strict, options, report, found.closest, budget, repairs if repair else []
+            strict, options, report, found.closest, budget, repairs if promising else []
         )
-    elif repair:
+    elif promising:
         anyway = insist or (found.flat is not None and found.flat.is_useless)
         verdict = _add_faces(strict, options, report, found.closest, budget, anyway)
     if verdict.model is None or insist or not sample.has_both_sides(problem):
@@ -115,6 +121,34 @@ def certify(
     if not promising:
         return verdict._replace(model=None)
     return verdict._replace(trial=_trial(sample, problem, options, found, budget))
+
+
+def outcome(
+    sample: Sample,
+    label: int,
+    found: Proposal,
+    soft: Candidate | None,
+    verdict: Verdict,
+) -> Outcome:
+    """Return the consistent model if there is one, and else the candidate `soft`."""
+    problem = sample.problem.around(label)
+    if verdict.model is not None:
+        model = honour_weights(problem, simplify(problem.strict(), verdict.model))
+    elif soft is not None and soft.faces is not None:
+        model = polyhedron_of(sample, problem, soft.faces)
+    else:
+        model = found.plane.finished(problem)
+    grounds = [verdict.proof] if verdict.proof and model.errors else []
+    status: Status = "refuted" if grounds else "undecided"
+    return Outcome(
+        label,
+        [face.compact(problem.gram) for face in model.faces],
+        status if model.errors else "consistent",
+        model.margin(problem),
+        verdict.nodes,
+        float(np.abs(model.depth).min()),
+        grounds,
+    )
 
 
 def _budget(sample: Sample, options: Options, insist: bool) -> float:
@@ -125,9 +159,7 @@ def _budget(sample: Sample, options: Options, insist: bool) -> float:
         return options.max_nodes
     dimension = sample.dimension
     if np.isinf(dimension):
-        gram = sample.problem.gram
-        dimension = min(KERNEL_RANK, len(gram))
-        dimension = max(dimension, gram.dimension if gram.streams(len(gram)) else 0)
+        dimension = min(KERNEL_RANK, len(sample.problem.gram))
     nodes = MOST_NODES / (1 + (dimension / NODE_DIMENSION) ** 2)
     return int(nodes if insist else nodes / max(sample.problem.labels.max(), 1))
 

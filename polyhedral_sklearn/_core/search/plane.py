@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, draw, spread
+from .. import linalg
+from ..arrays import EPS32, Floats, Mask, draw, spread, squared_norms, take
 from ..face import best_face, single_face
+from ..face.primal import Moments
 from ..lowrank import span_of
 from ..problem import Face, Polyhedron, Problem, few
-from ..thresholds import BENT, KERNEL_RANK
+from ..thresholds import BENT, KERNEL_RANK, WHITENED_COLUMNS
+from .descent import Task
 from .sample import Sample
 from .select import Candidate
 
@@ -57,10 +60,34 @@ def plane_candidate(sample: Sample, problem: Problem, plane: Polyhedron) -> Cand
     """
     depth = plane.depth[sample.rows]
     if sample.is_flat and sample.has_both_sides(problem):
-        for fold, face in enumerate(plane_copies(sample, problem, plane)):
-            held = sample.fold == fold
-            depth[held] = face.scores(problem.gram, sample.rows[held])
+        if len(sample.frame.metric) <= 2 * WHITENED_COLUMNS:
+            depth = _left_out(sample.task(problem), depth, sample.held_out)
+        else:
+            for fold, face in enumerate(plane_copies(sample, problem, plane)):
+                held = sample.fold == fold
+                depth[held] = face.scores(problem.gram, sample.rows[held])
     return Candidate(depth[sample.held_out], None, not np.ptp(1 * (plane.depth > 0)))
+
+
+def _left_out(task: Task, depth: Floats, wanted: Mask) -> Floats:
+    """Return the depth that each wanted row has if the face is solved without it.
+
+    The face is a ridge regression on its active rows. If those stay the same, leaving
+    a row out divides its slack by 1 − its leverage. Leaving out a whole fold would cost
+    more, and would slander a face that has few rows for its columns.
+    """
+    slack, matrix = 1 - task.sign * depth, task.points.matrix
+    active, depth = slack > 0, depth.copy()
+    if not active.any():
+        return depth
+    mean, scatter = Moments(matrix, task.cost).of(active)
+    ridge = np.append(task.metric[:-1], 1) + EPS32 * np.abs(scatter.diagonal())
+    root = linalg.inverse(linalg.cholesky(scatter, ridge)).T
+    rows = np.flatnonzero(active & wanted)
+    squares = squared_norms(take(matrix, rows) @ root - mean @ root)
+    leverage = task.cost[rows] * (squares + 1 / (task.cost @ active))
+    depth[rows] = task.sign[rows] * (1 - slack[rows] / np.maximum(1 - leverage, 1e-6))
+    return depth
 
 
 def is_bent(problem: Problem, plane: Polyhedron) -> bool:

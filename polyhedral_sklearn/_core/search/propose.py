@@ -8,7 +8,7 @@ from ..arrays import Floats, largest
 from ..complete.hull import lone_conflict
 from ..problem import Options, Polyhedron, Problem, Progress, Report
 from ..proof import Witness
-from ..thresholds import CLEARLY, MOST_DESCENDED
+from ..thresholds import CLEARLY, FEWEST_ROWS, MOST_DESCENDED
 from .descent import descend
 from .plane import Plane, first_plane, is_bent, plane_candidate
 from .sample import Sample
@@ -43,6 +43,15 @@ class Proposal(NamedTuple):
         return beats(sample, one, more, 2 * CLEARLY)
 
 
+def insists(sample: Sample, problem: Problem, options: Options) -> bool:
+    """Return whether a consistent model is to be kept without a trial.
+
+    Many classes are judged together, so there one small class does not prevent it.
+    """
+    together = problem.labels.max() > 1 and len(problem.labels) >= FEWEST_ROWS
+    return options.insist or not (together or sample.can_judge(problem))
+
+
 def propose(
     sample: Sample,
     label: int,
@@ -56,7 +65,10 @@ def propose(
     plane = start.plane.model
     if start.settled or options.most_faces == 1 or not sample.has_both_sides(problem):
         return start
-    if sample.can_judge(problem) and not (sample.is_flat or is_bent(problem, plane)):
+    if sample.can_judge(problem):
+        if not (sample.is_flat or is_bent(problem, plane)):
+            return start
+    elif not insists(sample, problem, options):
         return start
     flat = start.flat or plane_candidate(sample, problem, plane)
     found = start._replace(flat=flat, best=flat)

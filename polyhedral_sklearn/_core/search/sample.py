@@ -54,6 +54,11 @@ class Sample:
         """Whether there are labellings that one face cannot fit at any margin."""
         return self.dimension < len(self.problem.gram)
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether faces are confined to fewer dimensions than the rows span."""
+        return self.problem.gram.dimension < self.dimension
+
     @cached_property
     def _drawn(self) -> tuple[Indices, Floats]:
         """Draw in proportion to weight within a class, and favour the small classes."""

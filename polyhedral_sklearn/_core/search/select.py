@@ -10,9 +10,11 @@ from ..problem import Problem
 from ..thresholds import CLEARLY
 from .sample import Sample
 
+_SCALES = 2 ** np.arange(-4, 2.1, 0.5)
+
 
 class Candidate(NamedTuple):
-    """A polyhedron's held-out depths: each from a copy that did not see that row.
+    """A polyhedron's held-out depths: each as if that row had not been seen.
 
     `faces` are in the sample's frame, or ``None`` for the single face. That
     one `is_useless` if it gives every row to the same class.
@@ -24,28 +26,29 @@ class Candidate(NamedTuple):
 
 
 def loss(sample: Sample, problem: Problem, depth: Floats) -> Floats:
-    """Return each held-out row's loss, with one class inside."""
-    return _loss(problem.sign[sample.rows[sample.held_out]] * depth)
+    """Return each held-out row's Brier score, with one class inside.
+
+    Under the squared hinge, depth is 2·P(inside) − 1. Scaling it changes no prediction,
+    so each model is judged at the scale that suits it best.
+    """
+    lead = problem.sign[sample.rows[sample.held_out]] * depth
+    losses = np.clip(0.5 - np.outer(_SCALES / 2, lead), 0, 1) ** 2
+    weight = sample.weight[sample.held_out]
+    return losses[np.float32(losses @ (weight / weight.max())).argmin()]
 
 
-def joint_loss(sample: Sample, depths: Sequence[Floats]) -> Floats:
-    """Return each held-out row's loss, with a polyhedron for each class.
+def joint_loss(
+    sample: Sample, depths: Sequence[Floats], classes: Sequence[int] = ()
+) -> Floats:
+    """Return each held-out row's loss, among all classes or else among `classes`.
 
     The deepest class wins, so what is best for each class alone need not be best for
     all: a polyhedron is more confident than a single face. Scaling every depth alike
     changes no prediction, and so must not change this loss: it is the error alone.
     """
     labels = sample.problem.labels[sample.rows[sample.held_out]]
-    return 1.0 * (np.argmax(depths, axis=0) != labels)
-
-
-def _loss(lead: Floats) -> Floats:
-    """Return Brier's score, plus a half for an error.
-
-    Under the squared hinge, depth is 2·P(inside) − 1. That score alone would prefer a
-    better calibrated model that errs more, and the error alone is too noisy.
-    """
-    return np.clip(0.5 - lead / 2, 0, 1) ** 2 + 0.5 * (lead <= 0)
+    own = np.array(classes or range(len(depths)))
+    return 1.0 * (own[np.argmax(depths, axis=0)] != labels) * np.isin(labels, own)
 
 
 def beats(sample: Sample, own: Floats, other: Floats, sigmas: float = CLEARLY) -> bool:
