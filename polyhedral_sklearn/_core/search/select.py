@@ -26,13 +26,14 @@ class Candidate(NamedTuple):
 
 
 def loss(sample: Sample, problem: Problem, depth: Floats) -> Floats:
-    """Return each held-out row's Brier score, with one class inside.
+    """Return each held-out row's Brier score, plus a half for an error.
 
     Under the squared hinge, depth is 2·P(inside) − 1. Scaling it changes no prediction,
-    so each model is judged at the scale that suits it best.
+    so each model is judged at the scale that suits it best. That score alone would
+    prefer a better calibrated model that errs more, and the error alone is too noisy.
     """
     lead = problem.sign[sample.rows[sample.held_out]] * depth
-    losses = np.clip(0.5 - np.outer(_SCALES / 2, lead), 0, 1) ** 2
+    losses = np.clip(0.5 - np.outer(_SCALES / 2, lead), 0, 1) ** 2 + 0.5 * (lead <= 0)
     weight = sample.weight[sample.held_out]
     return losses[np.float32(losses @ (weight / weight.max())).argmin()]
 
