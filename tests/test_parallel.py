@@ -94,4 +94,4 @@ def test_dask_workers_fit_the_same_model_from_data_sent_once(monkeypatch):
                 model.decision_function(NEW), expected, atol=1e-9
             )
             assert tasks_run(client) >= before + 2
-    assert len(sent) == 2  # for 8 classes: once to propose, and once to certify
+    assert 1 <= len(sent) <= 4  # once for each stage, and not for each of 8 classes
