@@ -124,12 +124,13 @@ def test_a_capped_fit_reports_and_can_be_interrupted(capsys):
         fresh.predict(X)
 
 
-def test_a_memory_map_of_float32_is_not_copied_whole(tmp_path):
+@pytest.mark.parametrize("cap", [16, 128])
+def test_a_memory_map_of_float32_is_not_copied_whole(tmp_path, cap):
     X = np.random.default_rng(0).standard_normal((100_000, 100), np.float32)
     y = X[:, :50].sum(axis=1) > 0
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    model = Proper(1, 1, kernel="rbf", max_support=128, cache_size=1)
+    model = Proper(1, 1, kernel="rbf", max_support=cap, cache_size=1)
     assert peak_bytes(lambda: model.fit(mapped, y)) < X.nbytes
 
 

@@ -51,7 +51,9 @@ def test_points_are_the_matrix_less_its_centre():
     rows = rng.integers(12, size=(2, 3))
     np.testing.assert_allclose(points.scores(faces), faces @ plain.T, atol=1e-5)
     np.testing.assert_allclose(points.combine(shares), shares @ plain, atol=1e-5)
-    np.testing.assert_allclose(points.take(rows[0]).rows(np.arange(3)), plain[rows[0]])
+    np.testing.assert_allclose(
+        points.batches(rows)[0].rows(np.arange(3)), plain[rows[0]]
+    )
 
 
 @pytest.mark.parametrize("form", ["columns", "kernel", "sparse"])

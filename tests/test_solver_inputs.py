@@ -115,6 +115,52 @@ def test_gaussian_classes_do_as_well_as_with_one_face_each():
     assert default > one_face - 0.01
 
 
+@pytest.mark.parametrize("seed", [2, 3, 4])
+def test_noise_is_not_memorised_with_few_rows_for_the_columns(cls, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((400 + NEW, 120))
+    y = X[:, 0] > 0
+    y[:400] ^= rng.random(400) < 0.1
+    ours, peer = (
+        model.fit(X[:400], y[:400]).score(X[400:], y[400:])
+        for model in (cls(), Proper(1))
+    )
+    assert ours > peer - 0.02
+
+
+def small_classes(count, size):
+    rng = np.random.default_rng(0)
+    y = np.arange(count * size + NEW) % count
+    X = 1.2 * rng.standard_normal((count, 15))[y] + rng.standard_normal((len(y), 15))
+    return X[:-NEW], y[:-NEW], X[-NEW:], y[-NEW:]
+
+
+@pytest.mark.parametrize("size", [3, 10])
+def test_many_small_classes_get_faces_that_can_be_compared(size, capsys):
+    X, y, *new = small_classes(40, size)
+    model = Proper(verbose=1).fit(X, y)
+    assert model.score(*new) > Proper(1).fit(X, y).score(*new) + 0.02
+    assert model.score(*new) > LinearSVC().fit(X, y).score(*new) - 0.01
+    assert capsys.readouterr().out.count("local search") <= 8
+
+
+def test_every_class_is_searched_where_more_faces_pay():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 1, (1200 + NEW, 2))
+    y = (4 * X[:, 0]).astype(int) * 3 + (3 * X[:, 1]).astype(int)  # a grid of boxes
+    model = Proper(gamma=0.03).fit(X[:1200], y[:1200])
+    assert np.count_nonzero(model.n_faces_ > 1) > 8
+    assert model.score(X[1200:], y[1200:]) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:The columns of X")
+def test_wild_cells_that_gather_in_a_class_do_not_set_the_radius():
+    X, y, *_ = small_classes(10, 20)
+    radius = Proper(1).fit(X, y).radius_
+    X[np.flatnonzero(y == 0)[:4], 3] = 9999
+    assert Proper(1).fit(X, y).radius_ == pytest.approx(radius, rel=0.2)
+
+
 def test_a_heavier_outside_shrinks_the_polyhedron_gradually():
     X, y, _, _ = labelled(400, 4, lambda X: np.linalg.norm(X, axis=1) < 1.3)
     accepted = [

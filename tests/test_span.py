@@ -64,6 +64,15 @@ def test_rows_that_the_streamed_face_set_aside_come_back(price):
     assert best.objective == pytest.approx(optimum(Z, inside, price)[0], rel=GAP)
 
 
+def test_the_streamed_face_recovers_from_a_start_far_off():
+    gram, Z = projected(26)
+    inside = X[:, 0] > 0.3
+    rows = Rows(gram, ALL, 2.0 * inside - 1, np.ones(len(X)))
+    coef = np.linalg.lstsq(X[:40].T, np.eye(30)[1] * 25, rcond=None)[0]
+    found = solve_streamed(rows, Face(ALL[:40], coef, -15), GAP).objective
+    assert found == pytest.approx(optimum(Z, inside, rows.cost)[0], rel=2 * GAP)
+
+
 def test_landmarks_are_distinct_rows_near_the_boundary():
     problem = Problem(kernel_gram(K), 1 * (X[:, 0] > 0), np.ones(1000), 0.1)
     landmarks = capped(problem, 20, 0).gram.compact(np.ones(1), ALL[:1])[0]

@@ -8,9 +8,10 @@ call. So SciPy is given only blocks too small to wake them.
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from .arrays import Floats, chunks
+from .arrays import Floats
 
 _BLOCK = 48
+_WHOLE = 127  # the most rows that SciPy factorises on one thread
 
 
 def cholesky(matrix: Floats, jitter: Floats | float = 0.0) -> Floats:
@@ -24,17 +25,21 @@ def cholesky(matrix: Floats, jitter: Floats | float = 0.0) -> Floats:
 
 def try_cholesky(matrix: Floats, jitter: Floats | float) -> Floats | None:
     """Return that L, or ``None`` if there is none."""
-    lower, jitter = np.zeros(matrix.shape), jitter + np.zeros(len(matrix))
-    for span in chunks(len(matrix), _BLOCK):
-        start, size = span.start, span.stop - span.start
-        panel = matrix[start:, span] - lower[start:, :start] @ lower[span, :start].T
-        panel.ravel()[: size * size : size + 1] += jitter[span]
-        corner, failed = lapack.dpotrf(panel[:size], lower=1)
+    size, start = len(matrix), 0
+    lower, jitter = np.zeros(matrix.shape), jitter + np.zeros(size)
+    while start < size:
+        width = size - start if size - start <= _WHOLE else _BLOCK
+        span = slice(start, start + width)
+        panel = np.array(matrix[start:, span], np.float64, order="C")
+        if start:
+            panel -= lower[start:, :start] @ lower[span, :start].T
+        panel.ravel()[: width * width : width + 1] += jitter[span]
+        corner, failed = lapack.dpotrf(panel[:width], lower=1)
         if failed:
             return None
-        lower[span, span] = corner
-        if span.stop < len(matrix):
-            lower[span.stop :, span] = panel[size:] @ inverse(corner).T
+        lower[span, span], start = corner, span.stop
+        if start < size:
+            lower[start:, span] = panel[width:] @ inverse(corner).T
     return lower
 
 

@@ -43,6 +43,7 @@ KERNEL_RANK = 128  # coordinates in a kernel's space; a face that needs more sta
 WHITENED_COLUMNS = 1024  # decorrelating more would cost more than the descent
 MOST_DESCENDED = 128  # more faces are added one at a time, where errors remain
 FIRST_CLASSES = 8  # enough to show whether more faces help, before all are searched
+OVERFIT = 0.02  # more errors on held-out rows than on training rows, as a share
 SOFTER = 3  # times γ: a tenth of the cost, for many classes whose faces overfit
 CLEARLY = 1.0  # standard errors by which a model must win, to unseat a preferred one
 BENT = 2.5  # standard errors of bend in a face's residuals that call for a search

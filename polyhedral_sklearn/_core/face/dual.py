@@ -127,8 +127,6 @@ class IterativeRegression:
     within twice the better of the two, however ill-conditioned the problem is.
     """
 
-    free_steps = 1
-
     def __init__(self, rows: Rows, sketch: Sketch, guess: Floats) -> None:
         self.sign, self.cost = rows.sign, rows.cost
         self._rows, self._features, self._guess = rows, sketch.features, guess
@@ -137,7 +135,7 @@ class IterativeRegression:
         if self._precision.sum() * EPS32 > 0.1:  # Woodbury would cancel in float32
             self._features = self._features.astype(float, copy=False)
         self._moments = Moments(self._features, self._precision)
-        self._stiff = False
+        self._stiff, self.free_steps = False, 1
 
     @cached_property
     def _direct(self) -> Regression:
@@ -154,6 +152,7 @@ class IterativeRegression:
             self._guess, self._stiff = point.normal, factorable and left > accuracy
             if not self._stiff:
                 return point, self.sign * point.normal, left
+        self.free_steps = self._direct.free_steps
         return self._direct.solve(active, accuracy)
 
     def _iterate(

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..face import single_face
 from ..problem import Options, Outcome, Report
-from ..thresholds import CLEARLY, FEW_ERRORS, FEW_ROWS, FIRST_CLASSES, SOFTER
+from ..thresholds import CLEARLY, FEW_ERRORS, FEW_ROWS, FIRST_CLASSES, OVERFIT, SOFTER
 from .certify import Verdict, certify, outcome, refined
 from .plane import Plane, plane_candidate
 from .propose import Proposal, insists, opening, propose
@@ -103,7 +103,8 @@ def _softened(
     found = [own._replace(flat=each) for own, each in zip(found, flat, strict=True)]
     held, rows = joint_loss(sample, [each.depth for each in flat]), sample.rows
     seen = [own.plane.model.depth[rows[sample.held_out]] for own in found]
-    if not beats(sample, joint_loss(sample, seen), held, 2 * CLEARLY):
+    weight = sample.weight[sample.held_out]
+    if np.average(held - joint_loss(sample, seen), weights=weight) < OVERFIT:
         return found
     softer = list(options.run(_softer, [(sample, *own) for own in enumerate(found)]))
     losses = joint_loss(sample, [own.flat.depth for own in softer])

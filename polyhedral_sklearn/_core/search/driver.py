@@ -79,9 +79,9 @@ def _promises(sample: Sample, label: int, options: Options, found: Proposal) -> 
     # A poor local optimum lets outside rows in. Only wrong labels lie far outside.
     if np.count_nonzero(found.closest.depth[problem.inside_rows] < -1) > FEW_ROWS:
         return False
-    if found.best is not found.flat:
-        return True
-    if found.flat is not None and found.flat.is_useless:
+    if found.flat is None:  # more faces were not tried, and could only memorise errors
+        return found.closest.errors <= FEW_ROWS
+    if found.best is not found.flat or found.flat.is_useless:
         return True
     return is_clean(sample, problem, found.flat) and not found.is_plainly_flat(
         sample, problem

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from ..arrays import Floats, Indices, Matrix, coarse, dense, take
+from ..arrays import Floats, Indices, Matrix, chunks, coarse, dense, take
 from ..gram import Gram
 from ..lowrank import Span, sketch
 from ..problem import Face
@@ -34,9 +34,11 @@ class Points(NamedTuple):
     matrix: Matrix
     centre: Floats | None = None
 
-    def take(self, rows: Indices) -> "Points":
-        """Return some of the points."""
-        return Points(take(self.matrix, rows), self.centre)
+    def batches(self, rows: Indices) -> list["Points"]:
+        """Return the points of each line of `rows`."""
+        taken = take(self.matrix, rows.ravel())
+        spans = chunks(rows.size, rows.shape[1])
+        return [Points(taken[span], self.centre) for span in spans]
 
     def rows(self, rows: Indices) -> Floats:
         """Return a few points as an array of the shape of `rows`, and then columns."""

@@ -33,9 +33,10 @@ def loss(sample: Sample, problem: Problem, depth: Floats) -> Floats:
     prefer a better calibrated model that errs more, and the error alone is too noisy.
     """
     lead = problem.sign[sample.rows[sample.held_out]] * depth
-    losses = np.clip(0.5 - np.outer(_SCALES / 2, lead), 0, 1) ** 2 + 0.5 * (lead <= 0)
+    brier = np.clip(0.5 - np.outer(_SCALES / 2, lead), 0, 1) ** 2
     weight = sample.weight[sample.held_out]
-    return losses[np.float32(losses @ (weight / weight.max())).argmin()]
+    best = np.float32(brier @ (weight / weight.max())).argmin()
+    return brier[best] + 0.5 * (lead <= 0)
 
 
 def joint_loss(
