@@ -12,7 +12,7 @@ Solver = Literal["auto", "von_neumann", "perceptron", "discretized"]
 Class = TypeVar("Class", bound=type)
 
 _GAMMA = """gamma : float, default=0.1
-        The margin, as a share of `radius_`, from 1e-6 to 1. It is also the only
+        The margin, as a share of `radius_`, from 1e-6 to 1. It is also the
         regulariser, like ``C = 1 / gamma**2`` in an SVM on data of radius 1. It is not
         the RBF width: that is `kernel_gamma`."""
 
