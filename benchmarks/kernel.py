@@ -25,7 +25,9 @@ def run(source: Source) -> str:
     one_face, default = [], []
     for name in source.pick(SETS, SETS[:1]):
         split = source.split(name, two_classes=True)
-        rows = [_one_face(name, split, gamma) for gamma in (1, 0.3)]
+        rows = [_one_face(name, split, 1)]
+        if rows[0]["SVC, s"] < _PATIENCE:
+            rows.append(_one_face(name, split, 0.3))
         one_face += rows
         default.append(_default(name, split, rows[0]["SVC, s"]))
     header = ["set", "ours, s", "ours / SVC()", "one thread", "ours / SVC(C=100)"]

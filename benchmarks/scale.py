@@ -37,7 +37,12 @@ def run(source: Source) -> str:
                 Proper(),
                 *_classes(20_000 // shrink, source.pick(10, 2) * factor),
             ),
-            _measure("RBF, rows", f"{m:,} × 10", Proper(kernel="rbf"), *_noisy(m, 10)),
+            _measure(
+                "RBF, rows",
+                f"{m // 4:,} × 10",
+                Proper(kernel="rbf"),
+                *_noisy(m // 4, 10),
+            ),
         ]
         X, y = _noisy(m // 10, 10)
         gram = (X @ X.T + 1) ** 2

@@ -12,11 +12,10 @@ QUICK = [
     Proper(),
     Improper(kernel="rbf", max_faces=1),
     Improper(solver="perceptron", kernel="precomputed", max_nodes=100),
-    Rules(max_terms=2, t=1),
+    Rules(),
 ]
 SLOW = [
     Improper(),
-    Rules(),
     *(
         cls(kernel=name)
         for cls in (Proper, Improper)

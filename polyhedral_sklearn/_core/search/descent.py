@@ -64,8 +64,7 @@ def descend(task: Task, n_faces: int, seed: int) -> tuple[Floats, Floats]:
                 for copy, own in zip(faces, cost, strict=True)
             ]
             faces = np.array(reviewed)
-        lifted = task._replace(cost=task.cost * lift ** max(1 - 2 * span[0], 0))
-        faces = _round(lifted, faces, lifted.cost * task.seen, span, rng)
+        faces = _round(task, faces, cost * lift ** max(1 - 2 * span[0], 0), span, rng)
 
     penalty = (faces**2 @ task.metric).sum(axis=1)
     objective = _loss(task.sign, task.depth(faces)) @ task.cost + penalty
@@ -153,7 +152,7 @@ def _batches(
     size = _BATCH
     count = min(_STEPS // 2, 4 * len(task.sign) // size)
     nearness = np.clip(1.5 - task.sign * task.depth(faces), 0, 2).mean(axis=0)
-    chance = task.cost * (nearness + 0.03)
+    chance = cost.max(axis=0) * (nearness + 0.03)
     edges = np.cumsum(chance)
     ticks = np.floor(edges * (count * size / edges[-1]) + rng.uniform(0.01, 0.99))
     rows = np.repeat(np.arange(len(edges)), np.diff(ticks, prepend=0).astype(int))
