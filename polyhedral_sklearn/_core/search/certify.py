@@ -61,9 +61,7 @@ def refined(sample: Sample, label: int, options: Options, found: Proposal) -> Pr
     problem, model = sample.problem.around(label), found.closest
     if found.settled or found.witness or options.most_faces == 1:
         return found
-    # Where the descent's faces fit already, they generalise better than exact ones.
-    exact = model.errors or not sample.can_judge(problem)
-    if exact and len(model.faces) > 1 and few(model.wrong, problem.sign):
+    if len(model.faces) > 1 and few(model.wrong, problem.sign):
         model = polish(problem.strict(), model)
     settled = not model.errors and (
         insists(sample, problem, options)
