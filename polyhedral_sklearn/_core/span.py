@@ -67,8 +67,7 @@ class SpanGram(Gram):
 
     def normals(self, coef: Floats, support: Indices) -> Floats:
         """Return the coordinates of the combinations ``coef @ φ(support)``."""
-        products = self.whole.combine(coef, support, self._landmarks)
-        return products @ self._basis.T
+        return self.whole.combine(coef, support, self._landmarks) @ self._basis.T
 
     def expand(self, normal: Floats) -> tuple[Indices, Floats]:
         return self._landmarks, normal @ self._basis

@@ -175,9 +175,8 @@ def _settle(
         )
         best = _solve(rows.take(working), state.slack[working], state.face, part)
         state, others = _scored(rows, working, best)
-        if (
-            state.solved or best.objective >= last
-        ):  # the latter: rounding has stalled it
+        stalled = best.objective >= last  # by rounding: no row was added, and no gain
+        if state.solved or stalled:
             break
         wanted = np.zeros(len(rows.ids), dtype=bool)
         wanted[_near(rows, state.slack + REACH)] = True

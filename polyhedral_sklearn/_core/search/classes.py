@@ -50,8 +50,8 @@ def _propose_classes(
     order = np.argsort(-errors, kind="stable").tolist()
     found: dict[int, Proposal] = {}
     first = len(order) if insists(sample, sample.problem, options) else FIRST_CLASSES
-    for batch in order[:first], order[first:]:
-        if found and batch and not _faces_pay(sample, found):
+    for batch in filter(None, (order[:first], order[first:])):
+        if found and not _faces_pay(sample, found):
             return starts
         results = options.run(propose, [(*tasks[k], starts[k]) for k in batch])
         found |= zip(batch, results, strict=True)
@@ -78,13 +78,15 @@ def _faces_pay(sample: Sample, found: dict[int, Proposal]) -> bool:
 
 def _teams(sample: Sample, found: dict[int, Proposal]) -> list[list[Candidate]]:
     """Return the classes' single faces, their own best, and those with more faces."""
-    flat = [
-        own.flat or plane_candidate(sample, sample.problem.around(k), own.plane.model)
-        for k, own in found.items()
-    ]
+    flat = [_flat(sample, label, own) for label, own in found.items()]
     best = [own.best or plane for own, plane in zip(found.values(), flat, strict=True)]
     many = [own.many or plane for own, plane in zip(found.values(), flat, strict=True)]
     return [flat, best, many]
+
+
+def _flat(sample: Sample, label: int, found: Proposal) -> Candidate:
+    problem = sample.problem.around(label)
+    return found.flat or plane_candidate(sample, problem, found.plane.model)
 
 
 def _softened(
@@ -99,7 +101,7 @@ def _softened(
         return found
     if not sample.is_flat:
         return found
-    flat = _teams(sample, dict(enumerate(found)))[0]
+    flat = [_flat(sample, label, own) for label, own in enumerate(found)]
     found = [own._replace(flat=each) for own, each in zip(found, flat, strict=True)]
     held, rows = joint_loss(sample, [each.depth for each in flat]), sample.rows
     seen = [own.plane.model.depth[rows[sample.held_out]] for own in found]
@@ -134,9 +136,8 @@ def _certify_one_of_many(
         or found.witness
         or options.most_faces == 1
     ):
-        return (
-            Verdict()
-        )  # one face is plainly enough: the deepest class mends its errors
+        # One face is plainly enough: the deepest class mends its errors.
+        return Verdict()
     if promising := insist or promising:
         found = refined(sample, label, options, found)
     verdict = certify(sample, label, options, report, found, promising)

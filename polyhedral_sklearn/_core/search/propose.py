@@ -57,11 +57,10 @@ def propose(
     label: int,
     options: Options,
     report: Report,
-    start: Proposal | None = None,
+    start: Proposal,
 ) -> Proposal:
     """Return the candidates around class `label`, going on from its single face."""
     problem = sample.problem.around(label)
-    start = start or opening(sample, problem, options, report)
     plane = start.plane.model
     if start.settled or options.most_faces == 1 or not sample.has_both_sides(problem):
         return start
