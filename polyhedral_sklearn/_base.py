@@ -1,37 +1,25 @@
-"""What the estimators share: classes, fit and predict."""
+"""What all estimators share: prediction from faces, and storage."""
 
 from collections.abc import Callable, Mapping
-from copy import copy
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._core.arrays import Floats, Indices, take
-from ._fit.progress import CallbackSupport, Monitor, with_callbacks
-from ._fit.rows import Data
-from ._fit.steps import fit_state
 from ._predictor import polyhedra, scores_in_chunks
 from ._spaces import kind_of
 from ._storage import stamp, upgrade
 from ._validation import (
     as_numbers,
     as_objects,
-    check_parameters,
-    check_width,
-    holds_objects,
-    take_weights,
+    refuse_sparse_gram,
     take_X,
-    take_y,
 )
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-_FITTED_PRIVATE = ("_kernel", "_objects", "_training", "_face_lengths", "_calibration")
+_FITTED_PRIVATE = ("_kernel", "_training", "_face_lengths", "_calibration")
 
 
 class FaceClassifier(ClassifierMixin, BaseEstimator):
@@ -45,7 +33,6 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
     coef_: Floats
     n_features_in_: int
     _kernel: dict[str, Any]
-    _objects: bool
 
     def face_scores(self, X: Any) -> Floats:
         """Score each row against each face; positive is the face's inner side.
@@ -140,7 +127,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
                 validate_data(self, X, reset=False, skip_check_array=True)
             return as_objects(X, like=vars(self)["support_vectors_"])
         if kind.form == "gram":
-            _refuse_sparse_gram(X)
+            refuse_sparse_gram(X)
             self._check_gram_shape(as_numbers(X, self).shape)
         # A linear score is not finite if its row is not, which spares a pass over X.
         eager = kind.form != "gram" and not (
@@ -184,92 +171,6 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
         super().__setstate__(upgrade(state))
 
 
-class PolyhedralClassifier(CallbackSupport, FaceClassifier):
-    """The fit that the proper and the improper estimator share."""
-
-    _proper: ClassVar[bool]
-    kernel: Any
-    solver: Any
-    class_weight: Any
-
-    status_: Any
-    margin_: Any
-    n_nodes_: Any
-    certificate_: Any
-    radius_: float
-    support_: Indices
-    support_vectors_: Any
-    dual_coef_: Floats
-    _face_lengths: Floats
-    _training: dict[str, Any]
-
-    @with_callbacks
-    def fit(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> "Self":
-        """Learn the polyhedron, or one for each of three or more classes.
-
-        A fit that fails or is interrupted leaves the estimator as it was.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows. With ``kernel="precomputed"``, their square Gram matrix.
-            With a callable kernel, any sequence of objects that it accepts.
-        y : array-like of shape (n_samples,)
-            The labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights. A weight of 2 is the same as repeating the row.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        params = check_parameters(self.get_params(deep=False), self._proper)
-        draft = copy(self)
-        draft.__dict__ = unfitted = without_fit(vars(self))
-        data = draft._take_training_data(X, y, sample_weight)
-        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-        monitor = Monitor(
-            self, data.classes, {"X": data.X, "y": y, "metadata": metadata}
-        )
-        state = fit_state(params, self._proper, data, monitor)
-        self.__dict__ = unfitted | without_fit(vars(self)) | state
-        monitor.close()
-        return self
-
-    def _take_training_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
-        form = kind_of(self.kernel).form
-        if form == "objects" and not holds_objects(X, finite=True):
-            form = "numbers"
-        rows = take_X(self, X, objects=form == "objects", reset=True)
-        if form == "gram":
-            if rows.shape[0] != rows.shape[1]:
-                raise ValueError(
-                    "A precomputed kernel must be a square matrix of shape (n_train, "
-                    f"n_train) in fit. Got shape {rows.shape}."
-                )
-            _refuse_sparse_gram(rows)
-        classes, labels = take_y(y, rows.shape[0])
-        weight = take_weights(sample_weight, self.class_weight, classes, labels)
-        if form == "numbers":
-            check_width(rows.shape[1], len(classes), self.kernel)
-        return Data(X, rows, form, classes, labels, weight)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        # The paper's trees seek consistency alone, so class weights may not move them.
-        tags.classifier_tags.poor_score = (
-            isinstance(self.solver, str) and self.solver == "discretized"
-        )
-        kind = kind_of(self.kernel)
-        tags.input_tags.pairwise = kind.form == "gram"
-        tags.input_tags.sparse = kind.form != "gram"
-        tags.input_tags.positive_only = kind.positive_only
-        return tags
-
-
 def without_fit(state: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: value
@@ -277,11 +178,6 @@ def without_fit(state: Mapping[str, Any]) -> dict[str, Any]:
         if name not in _FITTED_PRIVATE
         and (name.startswith("_") or not name.endswith("_"))
     }
-
-
-def _refuse_sparse_gram(X: Any) -> None:
-    if sparse.issparse(X):
-        raise ValueError("A sparse precomputed kernel is not supported; pass it dense.")
 
 
 def _winner(decision: Floats) -> Any:

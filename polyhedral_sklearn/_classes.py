@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 
 from numpy.random import RandomState
 
-from ._base import PolyhedralClassifier
+from ._fit.estimator import PolyhedralClassifier
 
 Inside = Literal["auto", "positive", "negative"]
 Solver = Literal["auto", "von_neumann", "perceptron", "discretized"]

@@ -7,7 +7,7 @@ from scipy import sparse
 
 State = dict[str, Any]
 
-FORMAT = 2
+FORMAT = 3
 _KEY = "_format"
 _ROWS = "support_vectors_"
 _CSR = ("data", "indices", "indptr")
@@ -18,8 +18,16 @@ def _add_max_support(state: State) -> State:
     return state | {"max_support": None}
 
 
+def _to_format_3(state: State) -> State:
+    """Format 2 did not record the margin in use, so `gamma_` is the one asked for."""
+    state = {name: value for name, value in state.items() if name != "_objects"}
+    if "_training" in state:
+        state["gamma_"] = float(state["_training"]["gamma"])
+    return state
+
+
 # MIGRATIONS[n] turns a state of format n into one of format n + 1.
-MIGRATIONS: dict[int, Callable[[State], State]] = {1: _add_max_support}
+MIGRATIONS: dict[int, Callable[[State], State]] = {1: _add_max_support, 2: _to_format_3}
 
 
 def stamp(state: State) -> State:

@@ -1,5 +1,6 @@
 """Checks of the parameters, X, y and the weights: where all input is taken."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from math import inf, isfinite
 from numbers import Integral, Real
@@ -69,7 +70,7 @@ _RULES: dict[str, Rule] = {
     "degree": (lambda v: is_integer(v, 1), "an integer >= 1"),
     "coef0": (_number, "a finite number"),
     "kernel_params": (lambda v: v is None or isinstance(v, Mapping), "None or a dict"),
-    "inside": (lambda v: _one_of(v, *_SIDES), f"one of {_SIDES}"),
+    "inside": (np.isscalar, f"a class label or one of {_SIDES}"),
     "solver": (lambda v: _one_of(v, *SOLVERS), f"one of {SOLVERS}"),
     "max_nodes": (
         lambda v: v is None or _one_of(v, "auto") or is_integer(v, 0),
@@ -212,6 +213,11 @@ def take_X(
     return rows
 
 
+def refuse_sparse_gram(X: Any) -> None:
+    if sparse.issparse(X):
+        raise ValueError("A sparse precomputed kernel is not supported; pass it dense.")
+
+
 def require_finite(X: Matrix, estimator: Any = None) -> None:
     """Raise if X holds NaN or infinity."""
     name = None if estimator is None else type(estimator).__name__
@@ -256,6 +262,34 @@ def take_y(y: Any, n_rows: int) -> tuple[Any, Indices]:
             f"y has only one class, {classes[0]!r}; at least 2 are needed."
         )
     return classes, np.searchsorted(classes, y)
+
+
+def take_inside(inside: Any, classes: Any) -> int | None:
+    """Return the position of the class that `inside` names, or None to try both.
+
+    With three or more classes each is inside its own polyhedron, so it names none.
+    """
+    labels = classes.tolist()
+    if not (_one_of(inside, *_SIDES) or inside in labels):
+        raise ValueError(
+            f"The 'inside' parameter must be one of {_SIDES} or of the labels "
+            f"{labels[:20]}. Got {inside!r}."
+        )
+    if len(labels) > 2:
+        return None
+    if not _one_of(inside, *_SIDES):
+        return int(labels.index(inside))
+    position = {"auto": None, "negative": 0, "positive": 1}[inside]
+    if inside in labels and labels.index(inside) != position:
+        meaning = "either class" if position is None else repr(labels[position])
+        remedy = ("negative", "positive")[labels.index(inside)]
+        warnings.warn(
+            f"inside={inside!r} puts {meaning} inside, and does not name the label "
+            f"{inside!r}. For that label, pass inside={remedy!r}.",
+            UserWarning,
+            stacklevel=3,
+        )
+    return position
 
 
 def _labels(y: Any) -> Any:

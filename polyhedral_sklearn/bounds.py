@@ -21,7 +21,7 @@ from scipy.special import betainccinv
 from sklearn.metrics import zero_one_loss
 from sklearn.utils.validation import check_is_fitted
 
-from ._base import PolyhedralClassifier
+from ._fit.estimator import PolyhedralClassifier
 
 __all__ = [
     "compression_bound",

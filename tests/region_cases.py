@@ -29,7 +29,6 @@ def with_faces(coef, intercept, inside=1, names=None):
         intercept_=np.array(intercept, dtype=float),
         n_features_in_=coef.shape[1],
         _kernel={"name": "linear", "params": {}},
-        _objects=False,
     )
     if names:
         model.feature_names_in_ = np.array(names, dtype=object)

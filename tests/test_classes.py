@@ -206,7 +206,7 @@ def test_predict_in_float32_agrees_with_scores_even_at_the_boundary():
         *[("kernel_params", v) for v in ([], {"width": 1}, {"gamma": -1})],
         ("degree", 1.5),
         ("coef0", np.nan),
-        ("inside", 1),
+        ("inside", 7),
         ("solver", "fast"),
         ("max_nodes", -1),
         ("cache_size", 0),

@@ -61,6 +61,7 @@ def test_cited_files_and_tests_exist(page):
     ]
     for line in text.splitlines():
         if file := re.search(r"(test_\w+\.py)::", line):
-            source = (ROOT / "tests" / file[1]).read_text(encoding="utf-8")
+            files = (ROOT / "tests").rglob(file[1])
+            source = "".join(path.read_text(encoding="utf-8") for path in files)
             names = re.findall(r"\btest_\w+(?=`)", line)
             assert not [name for name in names if f"def {name}(" not in source]

@@ -47,7 +47,7 @@ def pack(
         for each in every
     ]
     state |= _verdicts(every, data.classes, certificates)
-    state |= {"classes_": data.classes, "_objects": data.form == "objects"}
+    state |= {"classes_": data.classes, "gamma_": float(params["gamma"])}
     state["_training"] = {
         **{k: params[k] for k in ("t", "gamma", "solver", "inside", "kernel_gamma")},
         "proper": proper,

@@ -18,6 +18,7 @@ from .._core.problem import Options, Problem
 from .._core.search.landmarks import capped
 from .._spaces.space import Space, make_space
 from .._spaces.width import resolve
+from .._validation import take_inside
 from . import paper
 from .advice import advise
 from .pack import pack
@@ -38,7 +39,8 @@ def fit_state(
     kernel = resolve(params, data.X, rows.ids, rows.weight)
     kernel.centred = default
     space = make_space(kernel, data.X, rows.ids, cache_bytes, cap, shared=many)
-    present, problem = _problem(space, rows, params, whole_ball=not default)
+    inside = take_inside(params["inside"], data.classes)
+    present, problem = _problem(space, rows, params, inside, whole_ball=not default)
     if cap is not None and space.definite:
         problem = capped(problem, cap, cache_bytes)
 
@@ -59,7 +61,11 @@ def fit_state(
 
 
 def _problem(
-    space: Space, rows: Rows, params: Mapping[str, Any], whole_ball: bool
+    space: Space,
+    rows: Rows,
+    params: Mapping[str, Any],
+    inside: int | None,
+    whole_ball: bool,
 ) -> tuple[Any, Problem]:
     """Scale the space to the unit ball. Return the classes that have weight too."""
     weight, wild = rows.weight, None
@@ -74,7 +80,7 @@ def _problem(
             weight, wild = np.maximum(weight * shrink, 1e-300), shrink < 1
     has_weight = np.bincount(rows.labels) > 0
     labels = (np.cumsum(has_weight) - 1).astype(np.int16)[rows.labels]
-    label = int(params["inside"] != "negative")
+    label = 1 if inside is None else inside
     problem = Problem(space.gram, labels, weight, float(params["gamma"]), label, wild)
     return np.flatnonzero(has_weight), problem
 
@@ -89,7 +95,9 @@ def _options(params: Mapping[str, Any], proper: bool, size: int, many: bool) -> 
         most_faces=most,
         max_nodes={None: inf, "auto": None}.get(nodes, nodes),
         insist=nodes != "auto" or not (proper or faces == "auto"),
-        either_side=params["inside"] == "auto" and not many,
+        either_side=isinstance(params["inside"], str)
+        and params["inside"] == "auto"
+        and not many,
         seed=int(check_random_state(params["random_state"]).randint(2**31 - 1)),
         run=partial(_run, params["n_jobs"]),
     )

@@ -14,6 +14,7 @@ from .._validation import (
     check_parameters,
     check_width,
     is_integer,
+    take_inside,
     take_weights,
     take_X,
     take_y,
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _COUNT = (lambda value: is_integer(value, 1), "an integer >= 1")
-_SIDES = {"auto": (True, False), "positive": (True,), "negative": (False,)}
 
 
 class PolyhedralRuleClassifier(FaceClassifier):
@@ -143,7 +143,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
         classes, labels = take_y(y, X.shape[0])
         check_width(X.shape[1], len(classes), "linear")
         weight = take_weights(sample_weight, self.class_weight, classes, labels)
-        polyhedra = draft._fit_polyhedra(X, labels, weight, len(classes))
+        polyhedra = draft._fit_polyhedra(X, labels, weight, classes)
         draft.__dict__.update(_attributes(classes, polyhedra))
         rows = weight > 0
         decision = draft._per_row(X, draft._decide)[rows]
@@ -170,14 +170,15 @@ class PolyhedralRuleClassifier(FaceClassifier):
         return probabilities(self.decision_function(X), **self._calibration)
 
     def _fit_polyhedra(
-        self, X: Matrix, labels: Indices, weight: Floats, n_classes: int
+        self, X: Matrix, labels: Indices, weight: Floats, classes: NDArray[Any]
     ) -> list[Polyhedron]:
+        n_classes, inside = len(classes), take_inside(self.inside, classes)
         signs = _take_signs(self, n_classes)
         digits = min(int(self.digits), DOUBLE_DIGITS)
         limits = Limits(int(self.max_terms), int(self.t), digits, signs)
         random = check_random_state(self.random_state)
         if n_classes == 2:
-            sides = _SIDES[self.inside]
+            sides = (True, False) if inside is None else (bool(inside),)
             return [fit_polyhedron(X, labels == 1, weight, sides, limits, random)]
         empty = Polyhedron(np.zeros((1, X.shape[1])), np.array([NEVER]), True)
         return [
@@ -226,7 +227,6 @@ def _attributes(classes: NDArray[Any], polyhedra: list[Polyhedron]) -> dict[str,
         "coef_": np.vstack([polyhedron.coef for polyhedron in polyhedra]),
         "intercept_": np.hstack([polyhedron.intercept for polyhedron in polyhedra]),
         "_kernel": {"name": "linear", "params": {}},
-        "_objects": False,
     }
     if len(classes) > 2:
         return state | {"n_faces_": n_faces, "face_class_": classes.repeat(n_faces)}

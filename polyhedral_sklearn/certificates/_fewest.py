@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.base import clone
 
-from .._base import PolyhedralClassifier
 from .._classes import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
+from .._fit.estimator import PolyhedralClassifier
 from .._validation import check_parameters
 
 _Fit = Callable[[int], PolyhedralClassifier]

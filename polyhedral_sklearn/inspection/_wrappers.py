@@ -169,7 +169,6 @@ def _gauge(wrappers: list[Any], classifier: FaceClassifier) -> Any:
         n_faces_=1,
         n_features_in_=1,
         _kernel={"name": "linear", "params": {}},
-        _objects=False,
     )
     vars(gauge).pop("feature_names_in_", None)
     for wrapper in reversed(wrappers):

@@ -14,7 +14,7 @@ from polyhedral_sklearn.certificates import conflicts, load, save, verify
 from polyhedral_sklearn.datasets import make_polyhedron
 
 X, y = np.array([[0.0], [1], [2]]), np.array([1, 0, 1])
-MANUAL = Path(__file__).parents[1] / "docs" / "proofs.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "proofs.md"
 
 
 @pytest.fixture(scope="module")

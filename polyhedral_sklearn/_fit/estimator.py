@@ -1,0 +1,111 @@
+"""The `fit` that the proper and the improper estimator share."""
+
+from copy import copy
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from numpy.typing import ArrayLike
+
+from .._base import FaceClassifier, without_fit
+from .._core.arrays import Floats, Indices
+from .._spaces import kind_of
+from .._validation import (
+    check_parameters,
+    check_width,
+    holds_objects,
+    refuse_sparse_gram,
+    take_weights,
+    take_X,
+    take_y,
+)
+from .progress import CallbackSupport, Monitor, with_callbacks
+from .rows import Data
+from .steps import fit_state
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class PolyhedralClassifier(CallbackSupport, FaceClassifier):
+    """The fit that the proper and the improper estimator share."""
+
+    _proper: ClassVar[bool]
+    kernel: Any
+    solver: Any
+    class_weight: Any
+
+    status_: Any
+    margin_: Any
+    n_nodes_: Any
+    certificate_: Any
+    radius_: float
+    support_: Indices
+    support_vectors_: Any
+    dual_coef_: Floats
+    _face_lengths: Floats
+    _training: dict[str, Any]
+
+    @with_callbacks
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> "Self":
+        """Learn the polyhedron, or one for each of three or more classes.
+
+        A fit that fails or is interrupted leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows. With ``kernel="precomputed"``, their square Gram matrix.
+            With a callable kernel, any sequence of objects that it accepts.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights. A weight of 2 is the same as repeating the row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        params = check_parameters(self.get_params(deep=False), self._proper)
+        draft = copy(self)
+        draft.__dict__ = unfitted = without_fit(vars(self))
+        data = draft._take_training_data(X, y, sample_weight)
+        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+        monitor = Monitor(
+            self, data.classes, {"X": data.X, "y": y, "metadata": metadata}
+        )
+        state = fit_state(params, self._proper, data, monitor)
+        self.__dict__ = unfitted | without_fit(vars(self)) | state
+        monitor.close()
+        return self
+
+    def _take_training_data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+        form = kind_of(self.kernel).form
+        if form == "objects" and not holds_objects(X, finite=True):
+            form = "numbers"
+        rows = take_X(self, X, objects=form == "objects", reset=True)
+        if form == "gram":
+            if rows.shape[0] != rows.shape[1]:
+                raise ValueError(
+                    "A precomputed kernel must be a square matrix of shape (n_train, "
+                    f"n_train) in fit. Got shape {rows.shape}."
+                )
+            refuse_sparse_gram(rows)
+        classes, labels = take_y(y, rows.shape[0])
+        weight = take_weights(sample_weight, self.class_weight, classes, labels)
+        if form == "numbers":
+            check_width(rows.shape[1], len(classes), self.kernel)
+        return Data(X, rows, form, classes, labels, weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # The paper's trees seek consistency alone, so class weights may not move them.
+        tags.classifier_tags.poor_score = (
+            isinstance(self.solver, str) and self.solver == "discretized"
+        )
+        kind = kind_of(self.kernel)
+        tags.input_tags.pairwise = kind.form == "gram"
+        tags.input_tags.sparse = kind.form != "gram"
+        tags.input_tags.positive_only = kind.positive_only
+        return tags
