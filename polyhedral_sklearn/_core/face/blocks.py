@@ -15,7 +15,7 @@ import numpy as np
 from .. import linalg
 from ..arrays import Floats, Indices, largest
 from ..problem import Face
-from ..thresholds import GAP, TILE
+from ..thresholds import TILE
 from .objective import Rows, Solution, duality_gap, loss
 
 _SWEEPS = 3  # over the rows, before the caller reviews which are near the margin
@@ -23,7 +23,7 @@ _SWEEPS = 3  # over the rows, before the caller reviews which are near the margi
 
 def solve_by_blocks(rows: Rows, slack: Floats, start: Floats | None) -> Solution:
     """Improve the coefficients `start`, whose slacks are `slack`, for a few sweeps."""
-    gram, index, sign, cost = rows
+    gram, index, sign, cost, goal = rows
     rough, rng = rows.rough, np.random.default_rng(len(index))
     # The last bits of a float32 value depend on the rows computed along with it, so
     # caching such rows would let the cache's size change the model.
@@ -47,7 +47,7 @@ def solve_by_blocks(rows: Rows, slack: Floats, start: Floats | None) -> Solution
         slack = 1 - sign * scores
         objective = abs(float(coef @ scores)) + loss(slack, cost)
         gap = duality_gap(sign * coef, slack, cost)
-        if gap <= 0.9 * GAP * objective or step == steps:
+        if gap <= 0.9 * goal * objective or step == steps:
             break
         unrest = np.where(free, np.abs(downhill), np.maximum(sign * downhill, 0))
         detailed = step % 2 == 1 and cost.mean() > 5  # a low cost smooths detail away
@@ -59,7 +59,7 @@ def solve_by_blocks(rows: Rows, slack: Floats, start: Floats | None) -> Solution
         scores += combine((better - coef[block])[moved], index[block[moved]])
         coef[block] = better
     return Solution(
-        Face(index[free], coef[free], intercept), slack, objective, gap, GAP
+        Face(index[free], coef[free], intercept), slack, objective, gap, goal
     )
 
 

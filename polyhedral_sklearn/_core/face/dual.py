@@ -19,7 +19,6 @@ from ..problem import Face
 from ..thresholds import (
     FACTOR_SPEED,
     FIRST_ROWS,
-    GAP,
     HELD_VALUES,
     MOST_STEPS,
     OPTIMAL,
@@ -86,13 +85,15 @@ def solve_iteratively(
     rows: Rows, slack: Floats, sketch: Sketch, guess: Floats | None
 ) -> Solution:
     """Return a face within the gap, or sooner if many of the rows prove needless."""
-    accuracy = 5 * GAP
+    accuracy = 5 * rows.gap
     if guess is None:
         guess = rows.sign * np.maximum(slack, 0) / (1 / rows.cost + sketch.residual)
-        accuracy = 50 * GAP
+        accuracy = 50 * rows.gap
     regression = IterativeRegression(rows, sketch, guess)
-    point, gap = minimise(regression, slack > 0, 0.7 * GAP, 0.6 * len(slack), accuracy)
-    return _solution(rows, point, gap, GAP)
+    point, gap = minimise(
+        regression, slack > 0, 0.7 * rows.gap, 0.6 * len(slack), accuracy
+    )
+    return _solution(rows, point, gap, rows.gap)
 
 
 def _solution(rows: Rows, point: Point, gap: float, goal: float) -> Solution:

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..gram import Gram
 from ..problem import Face
-from ..thresholds import MOST_DOUBT
+from ..thresholds import GAP, MOST_DOUBT
 
 
 class Rows(NamedTuple):
@@ -17,10 +17,13 @@ class Rows(NamedTuple):
     ids: Indices
     sign: Floats
     cost: Floats
+    gap: float = GAP
 
     def take(self, chosen: Indices) -> "Rows":
         """Return the rows at these positions."""
-        return Rows(self.gram, self.ids[chosen], self.sign[chosen], self.cost[chosen])
+        return self._replace(
+            ids=self.ids[chosen], sign=self.sign[chosen], cost=self.cost[chosen]
+        )
 
     @property
     def rough(self) -> bool:

@@ -13,7 +13,7 @@ from .objective import Rows, Solution
 
 def solve_primal(rows: Rows, slack: Floats, goal: float = OPTIMAL) -> Solution:
     """Return the best face, starting from the rows that `slack` says are active."""
-    regression = PrimalRegression(rows.gram.coordinates(rows.ids), *rows[2:])
+    regression = PrimalRegression(rows.gram.coordinates(rows.ids), rows.sign, rows.cost)
     point, gap = minimise(regression, slack > 0, goal)
     expansion = rows.gram.expand(point.normal)
     if expansion is None:

@@ -36,10 +36,12 @@ class _State(NamedTuple):
     solved: bool = False
 
 
-def single_face(problem: Problem, scores: Floats | None = None) -> Polyhedron:
+def single_face(
+    problem: Problem, scores: Floats | None = None, gap: float = GAP
+) -> Polyhedron:
     """Return the best polyhedron with one face. `scores` may be a guess at it."""
     gram, rows = problem.gram, np.flatnonzero(problem.sign)
-    face, own = best_face(problem, rows, None if scores is None else scores[rows])
+    face, own = best_face(problem, rows, None if scores is None else scores[rows], gap)
     if len(rows) < len(gram) or gram.unprojected.dimension < np.inf:
         own = face.scores(gram, rough=_may_be_rough(problem.gram, face))
     if doubt := gram.doubt(face.coef, face.support):
@@ -51,10 +53,12 @@ def single_face(problem: Problem, scores: Floats | None = None) -> Polyhedron:
 
 
 def best_face(
-    problem: Problem, index: Indices, scores: Floats | None = None
+    problem: Problem, index: Indices, scores: Floats | None = None, gap: float = GAP
 ) -> tuple[Face, Floats]:
     """Return the best face for the rows `index`, of both sides, and their scores."""
-    rows = Rows(problem.gram, index, problem.sign[index] * 1.0, problem.cost(index))
+    rows = Rows(
+        problem.gram, index, problem.sign[index] * 1.0, problem.cost(index), gap
+    )
     slack = np.ones(len(index)) if scores is None else 1 - rows.sign * scores
     state = _State(None, slack)
     if rows.gram.streams(len(index)):
@@ -62,7 +66,7 @@ def best_face(
         if len(index) > 4 * PILOT_ROWS:
             subset = _subset(rows, len(index) // 8)[1]
             face = solve_streamed(subset, face, PILOT_GAP / 4).face
-        best = solve_streamed(rows, face, GAP)
+        best = solve_streamed(rows, face, gap)
         state = _State(best.face, best.slack, True)
     elif scores is None and min(len(index), rows.gram.dimension) > DIRECT_ROWS / 2:
         state = _grow(rows)
@@ -125,7 +129,7 @@ def _grow(rows: Rows) -> _State:
     """
     sides = np.flatnonzero(rows.sign > 0), np.flatnonzero(rows.sign < 0)
     working = np.concatenate([side[spread(len(side), FIRST_ROWS)] for side in sides])
-    final = OPTIMAL if len(rows.ids) <= EXACT_ROWS else GAP
+    final = OPTIMAL if len(rows.ids) <= EXACT_ROWS else rows.gap
     slack, goal = np.ones(len(rows.ids)), PILOT_GAP
     for _ in range(MOST_STEPS):
         best = solve_directly(rows.take(working), slack[working], goal)
