@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-# Past the range of every float type; a longer exponent would take long to write out.
+# Past the range of every float type; a longer number would take long to convert.
 _MOST_DIGITS = 5000
 _EXACT_INTEGERS = 2**53  # float64 holds every integer up to this one
 
@@ -17,7 +17,9 @@ def exact(number: Any) -> Fraction:
     """Return the value of a finite real number of any type, or of its decimal text."""
     number = _plain(number)
     number = Decimal(number) if isinstance(number, str) else number
-    if isinstance(number, Decimal) and abs(number.adjusted()) > _MOST_DIGITS:
+    if isinstance(number, Decimal) and (
+        max(abs(number.adjusted()), len(number.as_tuple().digits)) > _MOST_DIGITS
+    ):
         raise ValueError(f"{number:.3g} is out of range")
     try:
         return Fraction(*number.as_integer_ratio())

@@ -3,18 +3,20 @@
 What JSON has no form for is an object with one key, which names the type.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._verifier.data import exact
 
 _ARRAY_KINDS = "biuf"  # the size of a cell of these does not depend on the file
+_MOST_COLLISIONS = 16  # a dict takes time in the square of its keys with one hash
 
 
 def encode(value: Any) -> Any:
@@ -29,14 +31,18 @@ def encode(value: Any) -> Any:
         return top if bottom == 1 else {"ratio": [top, bottom]}
     if isinstance(value, list):
         return [encode(item) for item in value]
-    for name, (kind, write, _) in _TYPES.items():
-        if isinstance(value, kind):
-            return {name: write(value)}
+    for name, form in _TYPES.items():
+        if isinstance(value, form.kind):
+            return {name: form.write(value)}
     raise ValueError(f"a {type(value).__name__} cannot be stored")
 
 
 def decode(stored: Any) -> Any:
-    """Return the value that `encode` was given, or one that is equal to it."""
+    """Return the value that `encode` was given, or one that is equal to it.
+
+    Each type takes only the content that `encode` writes for it. Its constructor may
+    take more, and spend any time on it, as `Fraction` does on ``"1e99999999"``.
+    """
     if isinstance(stored, list):
         return [decode(item) for item in stored]
     if not isinstance(stored, dict):
@@ -44,7 +50,28 @@ def decode(stored: Any) -> Any:
     if len(stored) != 1 or not stored.keys() <= _TYPES.keys():
         raise ValueError(f"{stored!r:.40} is not a value of a known type")
     [(name, content)] = stored.items()
-    return _TYPES[name][2](decode(content))
+    if type(content) is not _TYPES[name].content:
+        raise ValueError(f"{name!r} cannot be made of {content!r:.40}")
+    return _TYPES[name].read(decode(content))
+
+
+def _list_of(kinds: set[type], content: Any) -> list[Any]:
+    if not isinstance(content, list) or not set(map(type, content)) <= kinds:
+        names = " or ".join(sorted(kind.__name__ for kind in kinds))
+        raise ValueError(f"expected a list of {names}")
+    return content
+
+
+def _read_ratio(content: Any) -> Fraction:
+    top, bottom = _list_of({int}, content)
+    return Fraction(top, bottom)
+
+
+def _read_dict(content: Any) -> dict[Any, Any]:
+    hashes = Counter(hash(key) for key, _ in _list_of({list}, content))
+    if max(hashes.values(), default=0) > _MOST_COLLISIONS:
+        raise ValueError("too many keys of a dict have the same hash")
+    return dict(content)
 
 
 def _write_array(array: Any) -> Any:
@@ -55,23 +82,36 @@ def _write_array(array: Any) -> Any:
 
 def _read_array(content: Any) -> Any:
     dtype, shape, cells = content
-    if np.dtype(dtype).kind not in _ARRAY_KINDS:
+    if not isinstance(dtype, str) or np.dtype(dtype).kind not in _ARRAY_KINDS:
         raise ValueError(f"an array cannot hold {dtype!r:.40}")
-    return np.array(cells, dtype).reshape(shape)
+    cells = _list_of({bool, int, float}, cells)
+    return np.array(cells, dtype).reshape(_list_of({int}, shape))
 
 
-_TYPES: dict[str, tuple[type, Any, Callable[[Any], Any]]] = {
-    "float": (float, None, float),
-    "ratio": (Fraction, None, lambda pair: Fraction(pair[0], pair[1])),
-    "bytes": (bytes, bytes.hex, bytes.fromhex),
-    "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
-    "date": (date, date.isoformat, date.fromisoformat),
-    "microseconds": (
+class _Form(NamedTuple):
+    """A Python type, the JSON type that stands for it, and the ways between them."""
+
+    kind: type
+    content: type
+    write: Any
+    read: Callable[[Any], Any]
+
+
+_TYPES = {
+    "float": _Form(float, str, None, float),
+    "ratio": _Form(Fraction, list, None, _read_ratio),
+    "bytes": _Form(bytes, str, bytes.hex, bytes.fromhex),
+    "datetime": _Form(datetime, str, datetime.isoformat, datetime.fromisoformat),
+    "date": _Form(date, str, date.isoformat, date.fromisoformat),
+    "microseconds": _Form(
         timedelta,
+        int,
         lambda span: span // timedelta.resolution,
         lambda number: timedelta.resolution * number,
     ),
-    "tuple": (tuple, lambda items: encode(list(items)), tuple),
-    "dict": (Mapping, lambda items: encode([list(p) for p in items.items()]), dict),
-    "array": (np.ndarray, _write_array, _read_array),
+    "tuple": _Form(tuple, list, lambda items: encode(list(items)), tuple),
+    "dict": _Form(
+        Mapping, list, lambda items: encode(list(map(list, items.items()))), _read_dict
+    ),
+    "array": _Form(np.ndarray, list, _write_array, _read_array),
 }

@@ -4,6 +4,7 @@ import json
 import re
 from fractions import Fraction
 from pathlib import Path
+from sys import hash_info
 
 import numpy as np
 import pytest
@@ -167,6 +168,44 @@ def test_damaged_files(proof, path):
         load(path)
 
 
+ENDLESS = {"array": ["float64", [10**17, 0], []]}  # no cells, in very many rows
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"ratio": ["1e99999999", None]},
+        {"ratio": {"tuple": ["1e-99999999", None]}},
+        {"ratio": [1, 2, 3]},
+        {"tuple": ENDLESS},
+        {"dict": ENDLESS},
+        {"dict": [ENDLESS]},
+        {"dict": [[k * hash_info.modulus, 0] for k in range(1000)]},
+        {"microseconds": ENDLESS},
+        {"array": ["float64", ENDLESS, []]},
+        {"array": ["float64", [0], [ENDLESS]]},
+    ],
+    ids=range(10),
+)
+def test_values_that_would_take_for_ever_to_build_are_refused(value, proof, path):
+    save(proof, path)
+    document = json.loads(path.read_bytes())
+    for change in {"margin": value}, {"kernel_params": {"a": [value]}}:
+        changed = {"certificate": document["certificate"] | change}
+        path.write_text(json.dumps(document | changed), encoding="ascii")
+        with pytest.raises(ValueError, match="Cannot load a certificate"):
+            load(path)
+
+
+@pytest.mark.parametrize("gamma", ["1e99999999", "0." + "1" * 10**6], ids=len)
+def test_text_that_stands_for_an_endless_number_proves_nothing(gamma, proof, path):
+    loaded = reloaded(
+        proof | {"kernel": "rbf", "kernel_params": {"gamma": gamma}}, path
+    )
+    with pytest.raises(ValueError, match="out of range"):
+        verify(loaded, X, y, strict=True)
+
+
 def manual_block(language, containing):
     text = MANUAL.read_text(encoding="utf-8")
     blocks = re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
@@ -196,10 +235,10 @@ def test_the_checker_in_the_manual_agrees_with_verify(seed, path):
     assert not verdict(t=4)  # the planted faces separate the data
     assert not verdict(t=None)
     assert not verdict(weights=proof["weights"] ** 0, margin=1e-3)
-    rng = np.random.default_rng(seed)
+    rng, verdicts = np.random.default_rng(seed), set()
     for at, entry in enumerate(proof["tree"]):
         other = rng.choice(proof["tree"][(proof["tree"] < 0) == (entry < 0)])
-        verdict(
-            tree=np.where(np.arange(len(proof["tree"])) == at, other, proof["tree"])
-        )
+        changed = np.where(np.arange(len(proof["tree"])) == at, other, proof["tree"])
+        verdicts.add(verdict(tree=changed))
         assert not verdict(tree=np.delete(proof["tree"], at))
+    assert False in verdicts
