@@ -1,17 +1,21 @@
 """The fewest faces that separate the data, with the proof that one fewer cannot."""
 
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import inf
 from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 
 from .._classes import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
 from .._fit.estimator import PolyhedralClassifier
 from .._validation import check_parameters
+from ._reach import reach_of_margin
 
 _Fit = Callable[[int], PolyhedralClassifier]
 
@@ -36,7 +40,8 @@ class FewestFaces:
     upper : int or float
         This many faces make no training error. Infinite when no such fit was found.
     estimator : estimator or None
-        The fit with `upper` faces. Its own ``margin_`` may be under `gamma`.
+        The fit with `upper` faces, at the end of a pipeline if one was given. If its
+        ``margin_`` is under `gamma`, there was a warning.
     certificate : dict or None
         The proof of `lower`. ``None`` when that is 1, which needs none.
     """
@@ -47,20 +52,21 @@ class FewestFaces:
     n_faces: int | None
     lower: float
     upper: float
-    estimator: PolyhedralClassifier | None
+    estimator: Any
     certificate: dict[str, Any] | None
 
 
-def fewest_faces(estimator: PolyhedralClassifier, X: Any, y: Any) -> FewestFaces:
+def fewest_faces(estimator: Any, X: Any, y: Any) -> FewestFaces:
     """Find a consistent polyhedron, and prove that one face fewer is not enough.
 
     Parameters
     ----------
-    estimator : ProperPolyhedralClassifier or ImproperPolyhedralClassifier
+    estimator : ProperPolyhedralClassifier, ImproperPolyhedralClassifier or Pipeline
         Supplies the margin, the kernel, the inside class and `max_nodes`, the budget of
         each search, where ``"auto"`` stands for 1,000. Its `t` and `max_faces` are
         ignored, and it is left as it is. With ``inside="auto"`` the result is about the
-        class that needed fewer faces.
+        class that needed fewer faces. The earlier steps of a pipeline are fitted once,
+        and the result is about the rows that they give.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The rows.
     y : array-like of shape (n_samples,)
@@ -70,6 +76,12 @@ def fewest_faces(estimator: PolyhedralClassifier, X: Any, y: Any) -> FewestFaces
     -------
     result : FewestFaces
         The number of faces, or a bracket on it, with the model and the proof.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the model has a margin under `gamma`, so that `upper` faces may be too few to
+        keep that margin. The warning says whether any number of faces can.
 
     Examples
     --------
@@ -82,6 +94,37 @@ def fewest_faces(estimator: PolyhedralClassifier, X: Any, y: Any) -> FewestFaces
     >>> verify(result.certificate, X, y)
     True
     """
+    result, caveat = _through_steps(estimator, X, y)
+    if caveat:
+        warnings.warn(caveat, ConvergenceWarning, stacklevel=2)
+    return result
+
+
+def _through_steps(estimator: Any, X: Any, y: Any) -> tuple[FewestFaces, str]:
+    """Return the result for a classifier or a pipeline, and any warning about it."""
+    if not isinstance(estimator, Pipeline):
+        result = _search(estimator, X, y)
+        return result, _caveat(result.estimator, X, y)
+    name, last = estimator.steps[-1]
+    pipeline = clone(estimator).set_params(**{name: "passthrough"}).fit(X, y)
+    result, caveat = _through_steps(last, pipeline.transform(X), y)
+    if result.estimator is None:
+        return result, caveat
+    pipeline.set_params(**{name: result.estimator})
+    return replace(result, estimator=pipeline), caveat
+
+
+def _caveat(model: Any, X: Any, y: Any) -> str:
+    if model is None or model.margin_ >= model.gamma * (1 - 1e-6):
+        return ""
+    return (
+        f"The model with n_faces_={model.n_faces_} makes no training error, but its "
+        f"margin of {model.margin_:.3g} is under gamma={model.gamma}, which the lower "
+        f"bound is about. {reach_of_margin(model, X, y)}"
+    )
+
+
+def _search(estimator: Any, X: Any, y: Any) -> FewestFaces:
     params = _shared_parameters(estimator, y)
     unbounded = ImproperPolyhedralClassifier(max_faces=None, **params)
     best: PolyhedralClassifier = unbounded.fit(X, y)
@@ -114,8 +157,8 @@ def fewest_faces(estimator: PolyhedralClassifier, X: Any, y: Any) -> FewestFaces
 def _shared_parameters(estimator: Any, y: Any) -> dict[str, Any]:
     if not isinstance(estimator, PolyhedralClassifier):
         raise ValueError(
-            f"estimator must be a polyhedral classifier, got {estimator!r:.40}. "
-            "For a Pipeline, transform X first and pass its last step."
+            "estimator must be the proper or the improper classifier, or a Pipeline "
+            f"that ends in one. Got {estimator!r:.40}."
         )
     params: dict[str, Any] = clone(estimator).get_params(deep=False)
     check_parameters(params, isinstance(estimator, ProperPolyhedralClassifier))

@@ -1,14 +1,19 @@
 """Certificates: true ones pass, and no false claim does."""
 
 import pickle
+import re
+import warnings
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from oracles import best_margin, noisy_problem, radius, tiny_problem
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
@@ -67,7 +72,7 @@ def test_false_claims_fail(refutation):
     for t in 4, 5, None:
         assert not verify(certificate | {"t": t}, X, y)
     assert not verify(certificate, X * 100, y)
-    assert not verify(certificate, X, X[:, 0] > 10)
+    assert not verify(certificate, X, X[:, 0] > 0)
     assert not verify(certificate, X + 10 * y[:, None], y)
     assert not verify(
         certificate
@@ -166,8 +171,13 @@ def test_conflicts_name_a_wrong_label_and_suffice_for_the_proof():
 @pytest.mark.parametrize("seed", range(12))
 def test_fewest_faces_against_brute_force(seed):
     X, y = tiny_problem(seed)
-    result = fewest_faces(Proper(gamma=0.03, inside="positive"), X, y)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = fewest_faces(Proper(gamma=0.03, inside="positive"), X, y)
     margin = 0.03 * radius(X)
+    thin = result.estimator is not None and result.estimator.margin_ < 0.03
+    hopeless = best_margin(X, y == 1, None) < margin
+    assert ["No number" in str(w.message) for w in caught] == [hopeless] * thin
     if result.status == "impossible":
         assert best_margin(X, y == 1, None) < margin
         assert (result.n_faces, result.estimator, result.certificate["t"]) == (
@@ -185,6 +195,38 @@ def test_fewest_faces_against_brute_force(seed):
     if (result.n_faces or 0) > 1:
         assert result.certificate["t"] == result.n_faces - 1
         assert best_margin(X, y == 1, result.n_faces - 1) < margin
+
+
+@pytest.mark.parametrize("kernel", ["linear", "precomputed"])
+def test_fewest_faces_warns_when_no_number_of_faces_keeps_the_margin(kernel):
+    X, y = make_polyhedron(400, 4, n_faces=4, margin=0.05, random_state=0)
+    rows = X if kernel == "linear" else X @ X.T
+    with pytest.warns(ConvergenceWarning, match="No number of faces") as caught:
+        result = fewest_faces(Proper(1, 0.5, kernel=kernel, inside="positive"), rows, y)
+    assert [w.filename for w in caught] == [__file__]
+    assert result.estimator.margin_ < 0.5
+    row = int(re.search(r"row (\d+)", str(caught[0].message))[1])
+    assert y[row] == 0
+    assert np.linalg.norm(X[y == 1] - X[row], axis=1).min() < result.estimator.radius_
+
+
+def test_fewest_faces_warns_when_the_margin_takes_more_faces():
+    # One face passes 0.1 from the origin, and two keep a distance of 0.5.
+    X, y = [[0, 0], [1, 0.2], [-1, 0.2]], [1, 0, 0]
+    with pytest.warns(ConvergenceWarning, match="n_faces_=1 .* 2 are enough"):
+        fewest_faces(Proper(gamma=0.3, inside="positive"), X, y)
+
+
+def test_fewest_faces_of_a_pipeline():
+    X = pd.DataFrame(list(product("ab", "cd")), columns=["u", "v"])
+    y, last = [0, 1, 1, 0], make_pipeline(StandardScaler(), Proper())
+    pipeline = make_pipeline(OneHotEncoder(sparse_output=False), last)
+    result = fewest_faces(pipeline, X, y)
+    assert (result.n_faces, result.estimator.predict(X).tolist()) == (2, y)
+    assert verify(result.certificate, 2 * pd.get_dummies(X) - 1, y, strict=True)
+    assert not hasattr(last[0], "mean_")
+    twice = pd.concat([X, X])
+    assert fewest_faces(pipeline, twice, [0] * 4 + [1] * 4).status == "impossible"
 
 
 def test_fewest_faces_on_planted_data_and_out_of_budget():
@@ -214,7 +256,7 @@ def test_fewest_faces_keeps_the_exact_promises_and_its_pickled_name():
     [
         (Proper(), [0, 1, 2], "two classes"),
         (Proper(solver="perceptron"), [0, 1, 0], "solver"),
-        (make_pipeline(Proper()), [0, 1, 0], "Pipeline"),
+        (make_pipeline(StandardScaler()), [0, 1, 0], "Pipeline that ends in one"),
     ],
 )
 def test_fewest_faces_refuses_clearly(estimator, y, message):
