@@ -58,6 +58,7 @@ def make_any_kernel(request):
 def test_unscaled_polynomial_returns(make):
     X = [[1, 99999], [2, 99999]]
     model = make(kernel="poly", degree=2).fit(X, [0, 1])
+    assert (model.status_ == "consistent") == (model.score(X, [0, 1]) == 1)
     assert np.isfinite(model.decision_function(X)).all()
 
 
@@ -72,7 +73,7 @@ def test_row_between_two_others(make):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_same_row_with_both_labels(make, kernel):
     model = make(kernel=kernel).fit(np.vstack([X4, X4]), np.append(y4, 1 - y4))
-    assert model.status_ == "refuted"
+    assert (model.status_, model.margin_ <= 0) == ("refuted", True)
     assert np.isfinite(model.decision_function(X4)).all()
 
 
@@ -103,6 +104,7 @@ def test_rbf_on_clusters_far_from_each_other(form):
 def test_constant_X(make, kernel, value):
     model = make(kernel=kernel).fit(np.full((5, 2), value), [0, 0, 1, 1, 1])
     assert model.status_ == "refuted"
+    assert model.predict([[value, value]]).tolist() == [1]  # the commoner class
     assert np.isfinite(
         [*model.decision_function([[0, 0], [1, 5]]), model.margin_]
     ).all()
@@ -127,18 +129,23 @@ def test_svc_habits_point_to_kernel_gamma(cls, gamma):
         cls(gamma=gamma).fit(X4, y4)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_consistent_survives_the_rounding_of_prediction(cls, seed):
-    rng = np.random.default_rng(seed)
-    X, y = rng.normal(size=(20, 5)), rng.integers(2, size=20)
-    far = (X + 100).astype(np.float32)
-    for model, rows in [
-        (cls(gamma=0.01, kernel="precomputed"), far * np.float32(1.1) @ far.T),
-        (cls(gamma=1e-6, kernel="poly"), X + 1000),
-        (cls(gamma=1e-6), X + 1e15),
-    ]:
-        model.fit(rows, y)
-        assert model.status_ != "consistent" or model.score(rows, y) == 1
+def test_consistent_survives_the_rounding_of_prediction(cls):
+    outcomes = set()
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(20, 5)), rng.integers(2, size=20)
+        far = (X + 100).astype(np.float32)
+        assert cls(gamma=1e-6, max_nodes=1000).fit(X, y).status_ == "consistent"
+        for params, rows in [
+            ({"gamma": 0.01, "kernel": "precomputed"}, far * np.float32(1.1) @ far.T),
+            ({"gamma": 1e-6, "kernel": "poly"}, X + 1000),
+            ({"gamma": 1e-6}, X + 1e15),
+        ]:
+            model = cls(max_nodes=1000, **params).fit(rows, y)
+            outcomes.add((model.status_ == "consistent", model.score(rows, y) == 1))
+    # Rounding spoils some of these fits and spares others, and the status tells which.
+    assert {(True, True), (False, False)} <= outcomes
+    assert (True, False) not in outcomes
 
 
 # Kernels
@@ -470,7 +477,7 @@ def test_prediction_and_pickle_need_support_rows_only(make_any_kernel):
     assert [i for i, row in enumerate(X) if row.tobytes() in stored] == list(
         model.support_
     )
-    assert len(model.support_) < 100
+    assert 2 <= len(model.support_) < 100
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian"])

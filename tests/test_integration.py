@@ -9,6 +9,7 @@ from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, StackingClas
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import (
@@ -50,7 +51,8 @@ GRID = {"gamma": [0.3, 0.1], "t": [1, 4]}
     ],
 )
 def test_wrappers_learn_what_no_plane_can(wrap):
-    assert wrap(Proper()).fit(X, y).score(NEW, NEW_y) > 0.75
+    plane = LogisticRegression().fit(X, y).score(NEW, NEW_y)
+    assert wrap(Proper()).fit(X, y).score(NEW, NEW_y) > max(0.75, plane + 0.05)
 
 
 @pytest.mark.parametrize(
@@ -130,6 +132,8 @@ def test_metadata_routing_delivers_the_weights(cls):
         search.fit(X, y, sample_weight=weight)
     scaler = StandardScaler().fit(X)
     direct = cls().fit(scaler.transform(X), y, weight)
+    plain = cls().fit(scaler.transform(X), y).predict(scaler.transform(NEW))
+    assert search.predict(NEW).mean() > plain.mean() + 0.05
     np.testing.assert_allclose(
         search.decision_function(NEW), direct.decision_function(scaler.transform(NEW))
     )

@@ -69,6 +69,7 @@ def test_potential_gains_at_every_step(rule, gain, flip_y):
 def test_perceptron_potential_keeps_up_with_its_visits():
     for seed in range(8):
         path = walk(make_lp(*planted(seed, 0.05, 0.1), Perceptron(0.05, theta=0)))
+        assert len(path) > 2
         assert all(it.potential >= it.state.visits / 2 - 1e-9 for it in path)
 
 
