@@ -1,0 +1,1 @@
+"""The fitted model as one immutable value, and the terms that it is made of."""

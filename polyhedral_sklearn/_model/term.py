@@ -1,0 +1,197 @@
+"""A term: a function of one raw column, whatever made it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from math import inf, isnan
+from typing import Any, Literal
+
+import numpy as np
+
+from .._core.arrays import Floats
+from .table import NAN, Cells, Kind, Table, date_text, to_days
+
+Pairs = tuple[tuple[Any, Any], ...]
+
+
+@dataclass(frozen=True)
+class Term:
+    """A number for each of a few listed cells, and one `shape` for all the others.
+
+    A cell is listed in the form that `table.plain` gives. None stands for every missing
+    cell, unless `NAN` is listed too. A term's value is NaN where the model raises an
+    error: for an infinite or an unlisted missing cell under any shape but "constant",
+    and wherever a listed number or the default is NaN.
+
+    Whoever computes or renders a term needs only `cases`, and `shape` for the rest.
+
+    Attributes
+    ----------
+    column : int
+        The position of the raw column.
+    kind : {"number", "text", "boolean", "date"}
+        What the column held in `fit`. Dates are days since 1970.
+    shape : {"linear", "log1p", "interval", "constant"}
+        The value for a cell x that is not listed: x clipped to [`low`, `high`]; log1p
+        of that; 1 between `low` and `high` and otherwise 0; or `default`.
+    low, high : float
+        The caps, or the ends of the interval.
+    closed : {"right", "left"}
+        The interval is ``low < x <= high``, or ``low <= x < high``.
+    default : float
+        The value under "constant".
+    levels : tuple of (cell, float)
+        The cells that have a number of their own: categories, codes, or None.
+    fills : tuple of (cell, cell)
+        The cells that count as another cell, before anything else.
+    none_is_level : bool
+        Whether Python's None is a cell like any unlisted one, and not a missing one.
+        That is how scikit-learn's steps treat it in a text column.
+
+    Examples
+    --------
+    >>> capped = Term(0, high=50.0, levels=((-7, 0.0),), fills=((None, 20.0),))
+    >>> evaluate([capped], Table([[10], [90], [-7], [None]])).ravel().tolist()
+    [10.0, 50.0, 0.0, 20.0]
+    """
+
+    column: int
+    kind: Kind = "number"
+    shape: Literal["linear", "log1p", "interval", "constant"] = "linear"
+    low: float = -inf
+    high: float = inf
+    closed: Literal["right", "left"] = "right"
+    default: float = 0.0
+    levels: Pairs = ()
+    fills: Pairs = ()
+    none_is_level: bool = False
+
+    @classmethod
+    def among(
+        cls, column: int, kind: Kind, cells: Iterable[Any], negated: bool = False
+    ) -> "Term":
+        """Return the term that is 1 for these cells and else 0, or the reverse."""
+        levels = tuple((cell, float(not negated)) for cell in in_order(cells))
+        return cls(column, kind, "constant", default=float(negated), levels=levels)
+
+    @cached_property
+    def cases(self) -> dict[Any, float]:
+        """The value of each listed cell, with the fills applied. None is always one."""
+        own = {None: self.default if self.shape == "constant" else NAN}
+        own |= dict(self.levels)
+
+        def value(cell: Any) -> float:
+            if cell in own or cell is NAN:
+                return own.get(cell, own[None])
+            if self.shape == "constant":
+                return self.default
+            return float(self.curve(np.array([cell], np.float64))[0])
+
+        return own | {cell: value(fill) for cell, fill in self.fills}
+
+    @property
+    def is_condition(self) -> bool:
+        """Whether the term is only ever 0 or 1."""
+        values = {x for x in (self.default, *self.cases.values()) if not isnan(x)}
+        return self.shape in ("interval", "constant") and values <= {0, 1}
+
+    def curve(self, x: Floats) -> Floats:
+        """Return the values of numbers, as if none of them were listed."""
+        if self.shape == "constant":
+            return np.full(len(x), self.default, np.float64)
+        if self.shape == "linear":
+            values = np.clip(x, self.low, self.high)
+        elif self.shape == "log1p":
+            values = np.clip(x, self.low, self.high)
+            values = np.log1p(np.where(values > -1, values, NAN))
+        elif self.closed == "right":
+            values = (self.low < x) & (x <= self.high)
+        else:
+            values = (self.low <= x) & (x < self.high)
+        return np.where(np.isfinite(x), values, NAN)
+
+    def __call__(self, cells: Cells) -> Floats:
+        """Return the term's value for each cell of its column."""
+        x, cases = cells.values, self.cases
+        missing = np.isnan(x)
+        if cells.kind == "text":
+            by_level = np.full(len(cells.levels) + 1, self.default, np.float64)
+            for cell, value in cases.items():
+                by_level[cells.position(cell)] = value
+            values = by_level[np.where(missing, -1, x).astype(np.intp)]
+        else:
+            values = self.curve(x)
+            for cell, value in cases.items():
+                if isinstance(cell, (int, float)):
+                    values[x == cell] = value
+        values[missing] = cases.get(NAN, cases[None])
+        if cells.nones is not None:
+            values[cells.nones] = self.default if self.none_is_level else cases[None]
+        return values
+
+    def to_dict(self, name: Any = None) -> dict[str, Any]:
+        """Return plain data, with dates in ISO form and without unused fields."""
+        term = self._with_cells(date_text) if self.kind == "date" else self
+        data: dict[str, Any] = {} if name is None else {"name": name}
+        for field in fields(self):
+            value = getattr(term, field.name)
+            if field.name in ("levels", "fills") and value:
+                data[field.name] = [list(map(_python, pair)) for pair in value]
+            elif field.name in ("kind", "shape") or value != field.default:
+                data[field.name] = _python(value)
+        return data
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Term":
+        """Return the term that `to_dict` described."""
+        given = {key: value for key, value in data.items() if key != "name"}
+        for key in given.keys() & {"levels", "fills"}:
+            given[key] = tuple((NAN if a != a else a, b) for a, b in given[key])
+        term = cls(**given)
+        if term.kind != "date":
+            return term
+        return term._with_cells(lambda text: float(to_days(np.datetime64(text))))
+
+    def _with_cells(self, convert: Any) -> "Term":
+        def each(cell: Any) -> Any:
+            return cell if cell in (None, NAN, inf, -inf) else convert(cell)
+
+        return replace(
+            self,
+            low=each(self.low),
+            high=each(self.high),
+            levels=tuple((each(cell), value) for cell, value in self.levels),
+            fills=tuple((each(cell), each(fill)) for cell, fill in self.fills),
+        )
+
+
+def evaluate(terms: Sequence[Term], table: Table) -> Floats:
+    """Return the terms' values, of shape (n_rows, n_terms), or name a refused cell."""
+    values = np.empty((table.shape[0], len(terms)), order="F")
+    by_column: dict[tuple[int, Kind], list[int]] = {}
+    for k, term in enumerate(terms):
+        by_column.setdefault((term.column, term.kind), []).append(k)
+    for (column, kind), places in by_column.items():
+        cells = table.read(column, kind)
+        for k in places:
+            values[:, k] = terms[k](cells)
+            if len(refused := np.flatnonzero(np.isnan(values[:, k]))):
+                raise ValueError(_refusal(table.name(column), cells.cell(refused[0])))
+    return values
+
+
+def _refusal(name: Any, cell: Any) -> str:
+    words = {None: "NaN or another missing value", inf: "infinity", -inf: "infinity"}
+    return (
+        f"Input X contains {words.get(cell, repr(cell))} in the column {name!r}, for "
+        "which the model has no value."
+    )
+
+
+def in_order(cells: Iterable[Any]) -> list[Any]:
+    """Return cells sorted, with the missing ones last."""
+    return sorted(cells, key=lambda x: (x is None, x is NAN, isinstance(x, str), x))
+
+
+def _python(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
