@@ -1,6 +1,6 @@
 """What all estimators share: prediction from faces, and storage."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,22 +8,29 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._core.arrays import Floats, Indices, take
-from ._predictor import polyhedra, scores_in_chunks
+from ._core.arrays import Floats, Indices
+from ._model.kernel_model import LINEAR, KernelModel
+from ._model.model import Link, Model
+from ._model.table import Table
+from ._model.term import Term
+from ._model.term_model import Origin, RawColumn, TermModel
 from ._spaces import kind_of
 from ._storage import stamp, upgrade
-from ._validation import (
-    as_numbers,
-    as_objects,
-    refuse_sparse_gram,
-    take_X,
-)
+from ._validation import as_numbers, as_objects, refuse_sparse_gram, take_X
 
-_FITTED_PRIVATE = ("_kernel", "_training", "_face_lengths", "_calibration")
+_FITTED_PRIVATE = (
+    *("_kernel", "_training", "_face_lengths", "_calibration"),
+    *("_terms", "_schema", "_typical"),
+)
 
 
 class FaceClassifier(ClassifierMixin, BaseEstimator):
-    """Prediction from faces: one polyhedron for two classes, else one per class."""
+    """Prediction from faces: one polyhedron for two classes, else one per class.
+
+    A subclass's `fit` sets the attributes below. It adds `radius_` and `gamma_` if it
+    has a margin, `_calibration` if it has probabilities, and `_kernel` or `_terms` if
+    the faces are not over the columns of X.
+    """
 
     classes_: NDArray[Any]
     inside_class_: Any
@@ -32,7 +39,6 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
     face_class_: NDArray[Any]
     coef_: Floats
     n_features_in_: int
-    _kernel: dict[str, Any]
 
     def face_scores(self, X: Any) -> Floats:
         """Score each row against each face; positive is the face's inner side.
@@ -50,7 +56,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
         scores : ndarray of shape (n_samples, n_faces)
             Column j belongs to the polyhedron around ``face_class_[j]``.
         """
-        return self._per_row(self._take_rows(X), lambda scores: scores.T)
+        return self._model().face_scores(X)
 
     def assign_faces(self, X: Any) -> Indices:
         """Name the face that rejects each row most, or -1 for a row inside.
@@ -66,17 +72,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
             Columns of `face_scores`. With three or more classes there is one answer
             for each class's polyhedron.
         """
-
-        def assign(scores: Floats) -> Indices:
-            faces = [
-                np.where(
-                    scores[s].min(axis=0) > 0, -1, s.start + scores[s].argmin(axis=0)
-                )
-                for s in polyhedra(self.n_faces_)
-            ]
-            return faces[0] if len(faces) == 1 else np.column_stack(faces)
-
-        return self._per_row(self._take_rows(X), assign)
+        return self._model().assign_faces(X)
 
     def decision_function(self, X: Any) -> Floats:
         """Return how deep each row lies in each polyhedron: its least face score.
@@ -91,7 +87,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
         depth : ndarray of shape (n_samples,) or (n_samples, n_classes)
             For two classes it is signed so that positive means ``classes_[1]``.
         """
-        return self._per_row(self._take_rows(X), self._decide)
+        return self._model().decision(X)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class of each row. With three or more, the deepest wins.
@@ -106,22 +102,48 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
         labels : ndarray of shape (n_samples,)
             The predicted labels.
         """
-        X = self._take_rows(X)
-        winners, unsure = np.empty(X.shape[0], np.intp), []
-        for span, scores, doubt in scores_in_chunks(vars(self), X, rough=True):
-            decision = self._decide(scores)
-            winners[span] = _winner(decision)
-            if doubt:
-                unsure.append(
-                    span.start + np.flatnonzero(~(_lead(decision) > 2 * doubt))
-                )
-        if unsure and len(rows := np.concatenate(unsure)):
-            winners[rows] = _winner(self._per_row(take(X, rows), self._decide))
-        return self.classes_.take(winners)
+        return self._model().predict(X)
+
+    def _model(self) -> Model:
+        """Return the fitted model, which shares the stored arrays."""
+        check_is_fitted(self)
+        state, classes = vars(self), self.classes_
+        names, softmax = state.get("feature_names_in_"), state.get("_calibration")
+        polyhedra: Any = np.arange(len(classes))
+        if len(classes) == 2:
+            polyhedra = int(self.inside_class_ == classes[1])
+        fields = {
+            "classes": classes,
+            "owners": np.repeat(polyhedra, self.n_faces_),
+            "closed": len(classes) == 2 and polyhedra == 0,
+            "n_features": state.get("n_features_in_", 0),
+            "names": None if names is None else names.tolist(),
+            "radius": state.get("radius_"),
+            "gamma": state.get("gamma_"),
+            "link": None if softmax is None else Link("softmax", softmax),
+            "typical": state.get("_typical"),
+            "prepare": self._take_rows,
+        }
+        if state.get("_terms") is None:
+            return KernelModel.from_state(state, **fields)
+        return TermModel(
+            coef=self.coef_,
+            intercept=self.intercept_,
+            terms=tuple(map(Term.from_dict, state["_terms"])),
+            origins=(Origin(),) * len(state["_terms"]),
+            schema=dict(
+                enumerate(map(RawColumn.from_dict, state.get("_schema") or ()))
+            ),
+            **fields,
+        )
 
     def _take_rows(self, X: Any) -> Any:
-        check_is_fitted(self)
-        kind = kind_of(self._kernel["name"])
+        """Check X, and return it in the form that the fitted model scores."""
+        if vars(self).get("_terms") is not None:
+            table = Table(X)
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return table
+        kind = kind_of(vars(self).get("_kernel", LINEAR)["name"])
         if kind.form == "objects":
             if hasattr(X, "columns"):
                 validate_data(self, X, reset=False, skip_check_array=True)
@@ -145,25 +167,6 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
                 + (" Its transpose would fit." if shape[0] == size else "")
             )
 
-    def _per_row(self, X: Any, reduce: Callable[[Floats], Any]) -> NDArray[Any]:
-        """Apply `reduce` to the scores of each chunk, and join the results."""
-        result = None
-        for span, scores, _ in scores_in_chunks(vars(self), X):
-            part = reduce(scores)
-            if result is None:
-                result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
-            result[span] = part
-        assert result is not None
-        return result
-
-    def _decide(self, scores: Floats) -> Floats:
-        if len(self.classes_) > 2:
-            return np.array(
-                [scores[span].min(axis=0) for span in polyhedra(self.n_faces_)]
-            ).T
-        depth = scores.min(axis=0)
-        return depth if self.inside_class_ == self.classes_[1] else -depth
-
     def __getstate__(self) -> dict[str, Any]:
         return stamp(super().__getstate__())
 
@@ -178,14 +181,3 @@ def without_fit(state: Mapping[str, Any]) -> dict[str, Any]:
         if name not in _FITTED_PRIVATE
         and (name.startswith("_") or not name.endswith("_"))
     }
-
-
-def _winner(decision: Floats) -> Any:
-    return decision > 0 if decision.ndim == 1 else decision.argmax(axis=1)
-
-
-def _lead(decision: Floats) -> Floats:
-    """Return by how much each row's scores would have to move to change its class."""
-    if decision.ndim == 1:
-        return np.abs(decision)
-    return np.diff(np.partition(decision, -2, axis=1)[:, -2:], axis=1)[:, 0]

@@ -36,7 +36,8 @@ from . import (
     PolyhedralRuleClassifier,
     ProperPolyhedralClassifier,
 )
-from ._rules._probability import NEVER
+from ._model.kernel_model import KernelModel
+from ._model.model import NEVER, Model
 
 try:
     from onnx import TensorProto
@@ -155,12 +156,15 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     label, scores, *class_labels = operator.outputs
     labels = _labels(model, options)
 
+    fitted = model._model()
+    if not isinstance(fitted, KernelModel):
+        raise ValueError("Terms other than X's own columns cannot be exported to ONNX.")
     rows = _rows(graph, model, operator.inputs)
-    depth = _depths(graph, model, _face_scores(graph, model, rows))
+    depth = _depths(graph, fitted, _face_scores(graph, fitted, rows))
     # Of equal scores ArgMax takes the first, as predict does.
     graph("Gather", labels, graph("ArgMax", depth, axis=1, keepdims=0), into=label)
     if hasattr(model, "predict_proba") and not options["raw_scores"]:
-        depth = _probabilities(graph, model, depth)
+        depth = _probabilities(graph, fitted, depth)
     graph("Cast", depth, to=data_types.guess_proto_type(scores.type), into=scores)
     for output in class_labels:
         graph("Identity", labels, into=output)
@@ -181,27 +185,27 @@ def _rows(graph: _Graph, model: Any, inputs: Any) -> str:
     return graph("Concat", *parts, axis=1)
 
 
-def _face_scores(graph: _Graph, model: Any, rows: str) -> str:
-    name, params = model._kernel["name"], model._kernel["params"]
+def _face_scores(graph: _Graph, model: KernelModel, rows: str) -> str:
+    name, params = model.kernel.name, model.kernel.params
     if name == "linear":
-        coef = model.coef_
+        coef = model.coef
     elif not (isinstance(name, str) and name in _KERNELS):
         raise ValueError(
             f"The kernel {name!r} cannot be exported to ONNX; only 'linear', 'rbf' and "
             "'poly' can." + (" A callable is Python code." if callable(name) else "")
         )
-    elif not model.dual_coef_.size:  # no support rows, so every face is a constant
-        coef = np.zeros((len(model.intercept_), model.n_features_in_))
+    elif not model.coef.size:  # no support rows, so every face is a constant
+        coef = np.zeros((len(model.intercept), model.n_features))
     else:
         rows = _KERNELS[name](graph, rows, *_support(model), **params)
-        coef = model.dual_coef_
+        coef = model.coef
     products = graph("MatMul", rows, coef.T.astype(np.float64))
-    return graph("Add", products, model.intercept_.astype(np.float64))
+    return graph("Add", products, model.intercept.astype(np.float64))
 
 
-def _support(model: Any) -> tuple[Any, Any]:
+def _support(model: KernelModel) -> tuple[Any, Any]:
     """Return the support rows on the columns that they use, and a mask of those."""
-    support = sparse.csr_matrix(model.support_vectors_, dtype=np.float64)
+    support = sparse.csr_matrix(model.support_vectors, dtype=np.float64)
     used = support.getnnz(axis=0) > 0
     used[0] = True  # runtimes differ on empty tensors
     return support[:, used].toarray(), used
@@ -251,26 +255,27 @@ def _rbf(graph: _Graph, rows: str, support: Any, used: Any, gamma: float) -> str
     )
 
 
-def _depths(graph: _Graph, model: Any, scores: str) -> str:
+def _depths(graph: _Graph, model: Model, scores: str) -> str:
     """Return a column for each class: the least score among its polyhedron's faces."""
-    counts = np.atleast_1d(model.n_faces_).astype(np.int64)
+    counts = np.array([s.stop - s.start for s in model.polyhedra()], np.int64)
     starts = np.cumsum(counts) - counts
     # Take the k-th face of every polyhedron, or the last of one that has fewer.
     faces = (starts + np.minimum(k, counts - 1) for k in range(counts.max()))
     depth = graph("Min", *(graph("Gather", scores, kth, axis=1) for kth in faces))
-    if len(model.classes_) > 2:
+    if not model.binary:
         return depth
-    return graph("Mul", depth, np.where(model.classes_ == model.inside_class_, 1.0, -1))
+    return graph("Mul", depth, np.where(np.arange(2) == model.inside, 1.0, -1))
 
 
-def _probabilities(graph: _Graph, model: Any, depth: str) -> str:
+def _probabilities(graph: _Graph, model: Model, depth: str) -> str:
     """Return the softmax of the depths, softened as `predict_proba` softens it."""
-    sharpness, flat = model._calibration["sharpness"], model._calibration["flat"]
+    assert model.link is not None
+    sharpness, flat = model.link.params["sharpness"], model.link.params["flat"]
     possible = np.ones(2, dtype=bool)
-    if len(model.classes_) == 2:
+    if model.binary:
         sharpness /= 2  # the logistic function of d is the softmax of (−d/2, d/2)
     else:
-        possible = model.intercept_[np.cumsum(model.n_faces_) - 1] != NEVER
+        possible = model.intercept[[s.start for s in model.polyhedra()]] != NEVER
     chance = graph("Softmax", graph("Mul", depth, sharpness), axis=1)
     uniform = possible / possible.sum()
     return graph("Add", graph("Mul", chance, 1 - flat), flat * uniform)

@@ -9,14 +9,15 @@ import numpy as np
 from .._core.arrays import Indices, chunks, take
 from .._core.problem import Face, Outcome
 from .._core.proof import Proof
-from .._predictor import polyhedra, scores_in_chunks
+from .._model.kernel_model import KernelModel
+from .._model.model import NEVER
 from .._spaces.space import Space
 from .._verifier import verify
 from .._verifier.data import points
 from .rows import Data, Rows
 
 # A class without weight gets an empty polyhedron, which lies deeper than no other.
-_NOWHERE = Face(np.empty(0, np.intp), np.empty(0), -1e30)
+_NOWHERE = Face(np.empty(0, np.intp), np.empty(0), NEVER)
 
 
 def pack(
@@ -38,7 +39,7 @@ def pack(
         "margin": float(params["gamma"]) * space.radius,
         "kernel": space.kernel.name,
     }
-    every = _if_consistent(space, state, every, rows)
+    every = _if_consistent(space, state, every, rows, data.classes)
     every = _if_refuted(space, every, data, rows, claim)
     certificates = [
         _certificate(each.grounds[0], space.index, _about(claim, space, data, each))
@@ -79,10 +80,12 @@ def _verdicts(every: list[Outcome], classes: Any, certificates: Any) -> dict[str
 
 
 def _if_consistent(
-    space: Space, state: dict[str, Any], every: list[Outcome], rows: Rows
+    space: Space, state: dict[str, Any], every: list[Outcome], rows: Rows, classes: Any
 ) -> list[Outcome]:
     """Where rounding could matter, confirm "consistent" with `predict`'s own code."""
-    spans = polyhedra([len(outcome.faces) for outcome in every])
+    owners = np.array([each.label for each in every for _ in each.faces])
+    model = KernelModel.from_state(state, classes=classes, owners=owners)
+    spans = model.polyhedra()
     with np.errstate(over="ignore", invalid="ignore"):
         doubtful = {
             k
@@ -92,7 +95,7 @@ def _if_consistent(
         }
     wrong = set()
     for chunk in chunks(len(rows.ids) if doubtful else 0, 4096):
-        for span, scores, _ in scores_in_chunks(state, take(space.X, rows.ids[chunk])):
+        for span, scores, _ in model.chunks(take(space.X, rows.ids[chunk])):
             for k in doubtful:
                 sign = np.where(rows.labels[chunk][span] == every[k].label, 1, -1)
                 if (sign * scores[spans[k]].min(axis=0) <= 0).any():

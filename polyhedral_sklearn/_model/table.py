@@ -41,22 +41,25 @@ class Cells(NamedTuple):
 
     def position(self, cell: Any) -> int:
         """Return where a cell is among the levels, or -1."""
-        place = bisect_left(self.levels, cell) if isinstance(cell, str) else -1
-        return place if self.levels[place : place + 1] == (cell,) else -1
+        if cell is None or isinstance(cell, (int, float)):
+            return -1
+        place = bisect_left(self.levels, str(cell))
+        return place if self.levels[place : place + 1] == (str(cell),) else -1
 
 
 class Table:
-    """A table of any library, read one column at a time and never changed."""
+    """A table of any library, read one column at a time and never changed.
 
-    def __init__(self, X: Any) -> None:
-        names = getattr(X, "column_names", None) if hasattr(X, "schema") else None
-        names = getattr(X, "columns", None) if names is None else names
-        self.names: list[Any] | None = None if names is None else list(names)
+    Given the `names` seen in `fit`, it finds its columns by name if it has names.
+    """
+
+    def __init__(self, X: Any, names: list[Any] | None = None) -> None:
+        self.names = column_names(X)
         if sparse.issparse(X):
             X = sparse.csc_array(X)
         elif np.ma.is_masked(X):
             X = np.where(X.mask, None, X.data.astype(object))
-        elif names is None:
+        elif self.names is None:
             X = np.asarray(X, None if hasattr(X, "dtype") else object)
         if len(X.shape) != 2:
             raise ValueError(
@@ -64,6 +67,11 @@ class Table:
                 "row for each sample."
             )
         self._X, self.shape = X, X.shape
+        self.sparse = X if sparse.issparse(X) else None
+        self._places = None
+        if names and self.names and self.names != names and {*names} & {*self.names}:
+            self._places = {name: j for j, name in enumerate(self.names)}
+            self.names, self.shape = names, (X.shape[0], len(names))
 
     def name(self, column: int) -> Any:
         """Return what to call a column in a message."""
@@ -72,11 +80,15 @@ class Table:
     def raw(self, column: int) -> Any:
         """Return a column as its library holds it."""
         X = self._X
+        if self._places is not None:
+            if (name := self.name(column)) not in self._places:
+                raise ValueError(f"X lacks the column {name!r}, which the model uses.")
+            column = self._places[name]
         if sparse.issparse(X):
             return X[:, [column]].toarray()[:, 0]
-        if hasattr(X, "iloc"):
+        if hasattr(type(X), "iloc"):
             return X.iloc[:, column]
-        return X.column(column) if hasattr(X, "column_names") else X[:, column]
+        return X.column(column) if hasattr(type(X), "column") else X[:, column]
 
     def read(self, column: int, kind: Kind | None = None) -> Cells:
         """Return a column, which must be of `kind` if that is given.
@@ -95,6 +107,14 @@ class Table:
                 f"has the type {cells.kind}."
             )
         return cells._replace(kind=kind or cells.kind)
+
+
+def column_names(X: Any) -> list[Any] | None:
+    """Return a table's column names, or None for an array."""
+    # Asking the type keeps a pandas column of this name from passing for the attribute.
+    if hasattr(type(X), "column_names"):
+        return list(X.column_names)
+    return list(X.columns) if hasattr(X, "columns") else None
 
 
 def read_column(column: Any, name: Any) -> Cells:

@@ -1,8 +1,9 @@
 """A term: a function of one raw column, whatever made it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import groupby
 from math import inf, isnan
 from typing import Any, Literal
 
@@ -95,6 +96,21 @@ class Term:
         values = {x for x in (self.default, *self.cases.values()) if not isnan(x)}
         return self.shape in ("interval", "constant") and values <= {0, 1}
 
+    @property
+    def is_straight(self) -> bool:
+        """Whether the term is x itself, but for any listed cells."""
+        return (self.shape, self.low, self.high) == ("linear", -inf, inf)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the term is x itself, and lists no cell."""
+        return self.is_straight and not (self.levels or self.fills)
+
+    @property
+    def only_missing(self) -> bool:
+        """Whether it only asks if a cell is missing, and so suits any kind."""
+        return self.shape == "constant" and self.cases.keys() <= {None, NAN}
+
     def curve(self, x: Floats) -> Floats:
         """Return the values of numbers, as if none of them were listed."""
         if self.shape == "constant":
@@ -165,19 +181,26 @@ class Term:
         )
 
 
-def evaluate(terms: Sequence[Term], table: Table) -> Floats:
-    """Return the terms' values, of shape (n_rows, n_terms), or name a refused cell."""
-    values = np.empty((table.shape[0], len(terms)), order="F")
-    by_column: dict[tuple[int, Kind], list[int]] = {}
-    for k, term in enumerate(terms):
-        by_column.setdefault((term.column, term.kind), []).append(k)
-    for (column, kind), places in by_column.items():
-        cells = table.read(column, kind)
+def each_value(terms: Sequence[Term], table: Table) -> Iterator[tuple[int, Floats]]:
+    """Yield each term's position and values, column by column, or name a bad cell."""
+    order = sorted(range(len(terms)), key=lambda k: terms[k].column)
+    for column, group in groupby(order, lambda k: terms[k].column):
+        places = list(group)
+        kinds = [terms[k].kind for k in places if not terms[k].only_missing]
+        cells = table.read(column, kinds[0] if kinds else None)
         for k in places:
-            values[:, k] = terms[k](cells)
-            if len(refused := np.flatnonzero(np.isnan(values[:, k]))):
+            values = terms[k](cells)
+            if len(refused := np.flatnonzero(np.isnan(values))):
                 raise ValueError(_refusal(table.name(column), cells.cell(refused[0])))
-    return values
+            yield k, values
+
+
+def evaluate(terms: Sequence[Term], table: Table) -> Floats:
+    """Return the terms' values, of shape (n_rows, n_terms)."""
+    result = np.empty((table.shape[0], len(terms)), order="F")
+    for k, values in each_value(terms, table):
+        result[:, k] = values
+    return result
 
 
 def _refusal(name: Any, cell: Any) -> str:

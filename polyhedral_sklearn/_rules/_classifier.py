@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -146,7 +147,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
         polyhedra = draft._fit_polyhedra(X, labels, weight, classes)
         draft.__dict__.update(_attributes(classes, polyhedra))
         rows = weight > 0
-        decision = draft._per_row(X, draft._decide)[rows]
+        decision = replace(draft._model(), prepare=lambda rows: rows).decision(X)[rows]
         draft._calibration = calibrate(decision, labels[rows], weight[rows])
         self.__dict__ = draft.__dict__
         return self

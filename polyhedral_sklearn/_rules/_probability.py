@@ -11,9 +11,8 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from .._core.arrays import Floats, Indices
+from .._model.model import NEVER
 
-# The score of a class with no weight: below any other's, and never probable.
-NEVER = -1e30
 # Training rows flatter the scores, so they may only soften them.
 SHARPNESS = (0.1, 1.0)
 # The least share keeps the loss of a wild row finite.

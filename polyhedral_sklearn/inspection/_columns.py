@@ -1,82 +1,79 @@
-"""Tracing each column that reaches the classifier back to one column of the table."""
+"""A column on its way through a pipeline, as a function of one column of the table."""
 
 import math
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.compose import ColumnTransformer
-from sklearn.feature_selection import SelectorMixin
-from sklearn.impute import MissingIndicator, SimpleImputer
-from sklearn.pipeline import FeatureUnion
-from sklearn.preprocessing import (
-    FunctionTransformer,
-    MaxAbsScaler,
-    MinMaxScaler,
-    OneHotEncoder,
-    OrdinalEncoder,
-    RobustScaler,
-    StandardScaler,
-)
-from sklearn.utils.validation import check_is_fitted
 
-from ._wrappers import layers
+from .._core.arrays import Floats
+from .._model.table import NAN, Kind
+from .._model.term import Term
 
-NAN = float("nan")  # the one object that stands for every NaN, so that dicts find it
+FARTHEST = 1e100  # beyond any real cell or score, and far from overflowing
+_PROBES = 256  # numbers tried at once, so that eight rounds tell all floats apart
+
+Function = Callable[[Floats], Any]
 
 
 class Encoding(NamedTuple):
-    """The number that each value turns into, and that of all the others."""
+    """The number that each listed value turns into, and that of all the others.
+
+    Each cut is the last number of a bin, and there is a default for each bin.
+    """
 
     levels: Mapping[Any, float]
-    default: float
-    known: frozenset[Any]  # the values that the encoder has seen
-    strict: bool  # whether it refuses the others
+    defaults: tuple[float, ...]
+    known: frozenset[Any] = frozenset()  # the values that the encoder has seen
+    strict: bool = False  # whether it refuses the others
+    cuts: tuple[float, ...] = ()
+
+    def mapped(self, function: Function) -> "Encoding":
+        """Return the encoding followed by a function of its numbers."""
+        numbers = np.array([*self.levels.values(), *self.defaults], np.float64)
+        new = [x if x == x else NAN for x in np.asarray(function(numbers)).tolist()]
+        levels = dict(zip(self.levels, new, strict=False))
+        return self._replace(levels=levels, defaults=tuple(new[len(levels) :]))
 
 
 class Column(NamedTuple):
-    """``scale * encode(fill(x)) + shift``, for x in the table's column `source`."""
+    """``scale * f(fill(x)) + shift``, where f is the encoding, or else the curve."""
 
     source: int
+    kind: Kind | None = None  # None until a step shows what x holds
     fills: Mapping[Any, Any] = {}
+    curve: Term = Term(0)
     encoding: Encoding | None = None
-    encoder: str | None = None  # the name of the step that took x for a category
     scale: float = 1.0
     shift: float = 0.0
+    step: str | None = None  # the name of the step that made it other than linear
+    codes: frozenset[Any] = frozenset()  # the values that stand for a missing one
+    none_is_level: bool | None = None  # the first step to meet a None decides
+    # A cell at a bin's edge needs the steps' own rounding. So these are their sums
+    # since x or its encoding, and what those have made of the filled cells.
+    arithmetic: tuple[Function, ...] = ()
+    filled: Mapping[Any, Any] = {}
     box: tuple[float, float] | None = None  # centre ± reach, before any scaling
-    scalings: int = 0
     travel: float = 0.0  # the sum of the sizes of all shifts, before any scaling
 
-    def usual(self) -> float:
-        """Return the column's value for a zero, or for a cell that has no level."""
-        return self.shift + (self.scale * self.encoding.default if self.encoding else 0)
+    def computed(self, x: Any) -> Floats:
+        """Return what the steps make of numbers, to the last bit."""
+        x = np.asarray(x, np.float64)
+        with np.errstate(all="ignore"):
+            for function in self.arithmetic:
+                x = function(x)
+        return x
 
+    def inverse(self, value: float) -> float:
+        """Return the x that gives a value, but for rounding. It must not be encoded."""
+        value = (value - self.shift) / self.scale
+        return float(np.expm1(value)) if self.curve.shape == "log1p" else value
 
-def plain(value: Any) -> Any:
-    """Return a cell as a Python value, and NaN or pandas' NA as `NAN`."""
-    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
-        value = value.item()  # but not a time, which would become an integer
-    equal = value == value  # NA compares as NA, which has no truth value
-    return value if equal is True or equal is np.True_ else NAN
-
-
-def trace(model: Any, columns: list[Column]) -> list[Column]:
-    """Return the columns that a fitted transformer makes of `columns`."""
-    for step in layers(model):
-        # By exact type, since a subclass may transform in any way.
-        tracer = _TRACERS.get(
-            SelectorMixin if isinstance(step, SelectorMixin) else type(step)
-        )
-        if tracer is None:
-            raise unfoldable(
-                type(step).__name__,
-                "only scalers, SimpleImputer, OneHotEncoder, OrdinalEncoder and steps "
-                "that select or join columns can",
-            )
-        check_is_fitted(step)
-        columns = tracer(step, columns)
-    return columns
+    def is_raw(self) -> bool:
+        """Return whether the column still holds the table's own cells, or fills."""
+        straight = self.curve.is_straight and (self.scale, self.shift) == (1, 0)
+        return straight and self.encoding is None
 
 
 def unfoldable(name: str, reason: str) -> ValueError:
@@ -87,216 +84,186 @@ def unfoldable(name: str, reason: str) -> ValueError:
     )
 
 
-def _through_identity(step: Any, columns: list[Column]) -> list[Column]:
-    if step.func is not None:
-        name = getattr(step.func, "__name__", type(step.func).__name__)
-        raise unfoldable(f"FunctionTransformer({name})", "its function may be anything")
-    return columns
-
-
-def _through_selector(step: Any, columns: list[Column]) -> list[Column]:
-    return [columns[j] for j in step.get_support(indices=True)]
-
-
-def _through_union(step: Any, columns: list[Column]) -> list[Column]:
-    result = []
-    for name, branch in step.transformer_list:
-        if branch != "drop":
-            result += _weighted(trace(branch, columns), step, name)
-    return result
-
-
-def _through_branches(step: Any, columns: list[Column]) -> list[Column]:
-    result, rest = [], set(range(len(columns)))
-    for name, branch, chosen in step.transformers_:
-        positions = sorted(rest) if name == "remainder" else _positions(step, chosen)
-        rest.difference_update(positions)
-        if positions and branch != "drop":
-            outputs = trace(branch, [columns[j] for j in positions])
-            result += _weighted(outputs, step, name)
-    return result
-
-
-def _positions(step: Any, chosen: Any) -> list[int]:
-    """Return the columns chosen by name, position, mask or slice."""
-    index = {name: j for j, name in enumerate(getattr(step, "feature_names_in_", []))}
-    if isinstance(chosen, slice):
-        stop = index[chosen.stop] + 1 if chosen.stop in index else chosen.stop
-        chosen = slice(index.get(chosen.start, chosen.start), stop, chosen.step)
-    else:
-        chosen = [index.get(key, key) for key in np.atleast_1d(chosen).tolist()]
-    return np.arange(step.n_features_in_)[chosen].tolist()
-
-
-def _weighted(columns: list[Column], step: Any, name: str) -> list[Column]:
-    weight = (step.transformer_weights or {}).get(name)
-    if weight is None:
-        return columns
-    weights = np.broadcast_to(weight, len(columns)).tolist()
-    return [_scaled(c, w, 0.0) for c, w in zip(columns, weights, strict=True)]
-
-
-def _scaled(column: Column, factor: float, offset: float) -> Column:
+def scaled(column: Column, factor: float, offset: float, exact: Function) -> Column:
+    """Return ``factor * column + offset``, which the step computes by `exact`."""
     scale, shift = column.scale * factor, column.shift * factor + offset
     if math.isnan(shift):  # a scaler that saw only missing values gives nothing else
-        return Column(column.source, encoding=Encoding({}, NAN, frozenset(), False))
+        return Column(column.source, encoding=Encoding({}, (NAN,)))
     travel = column.travel + (abs(shift / scale) if scale else 0.0)
+    return then(column, exact)._replace(scale=scale, shift=shift, travel=travel)
+
+
+def then(column: Column, function: Function) -> Column:
+    """Note a rising or falling function that a step applies."""
+    with np.errstate(all="ignore"):
+        values = {
+            cell: function(np.array(x, np.float64)).item()
+            for cell, x in column.filled.items()
+        }
+    return column._replace(arithmetic=(*column.arithmetic, function), filled=values)
+
+
+def filled(column: Column, marker: Any, fill: Any) -> Column:
+    """Return the column with every `marker` replaced."""
+    if column.encoding is not None:
+        table = {marker: fill}
+        return mapped(column, lambda x: [table.get(_one_nan(v), v) for v in x])
+    if not column.is_raw() and (marker is not NAN or not column.scale):
+        raise unfoldable("SimpleImputer", "it looks for a number after scaling")
+
+    def replaced(values: Mapping[Any, Any], new: Any) -> dict[Any, Any]:
+        return {marker: new} | {k: {marker: new}.get(x, x) for k, x in values.items()}
+
+    raw = fill if column.is_raw() else column.inverse(fill)
     return column._replace(
-        scale=scale, shift=shift, scalings=column.scalings + 1, travel=travel
+        fills=replaced(column.fills, raw),
+        filled=replaced(column.filled, fill),
+        codes=column.codes | ({marker} - {None, NAN}),
     )
 
 
-def _through_scaler(step: Any, columns: list[Column]) -> list[Column]:
-    if getattr(step, "clip", False):
-        raise unfoldable(f"{type(step).__name__}(clip=True)", "clipping is not affine")
-    factors, offsets = _affine_map(step)
-    located = [_located(column, step, j) for j, column in enumerate(columns)]
-    return list(map(_scaled, located, factors.tolist(), offsets.tolist()))
+def mapped(column: Column, function: Function, step: str | None = None) -> Column:
+    """Return an encoded column followed by any function."""
+    assert column.encoding is not None
+    encoding = column.encoding.mapped(lambda x: function(column.computed(x)))
+    return _restarted(column, encoding, step)
 
 
-def _affine_map(scaler: Any) -> tuple[Any, Any]:
-    if isinstance(scaler, MinMaxScaler):
-        return scaler.scale_, scaler.min_
-    centre, unit = np.zeros(scaler.n_features_in_), np.ones(scaler.n_features_in_)
-    if getattr(scaler, "with_mean", False):
-        centre += scaler.mean_
-    if getattr(scaler, "with_centering", False):
-        centre += scaler.center_
-    if scaler.scale_ is not None:
-        unit *= scaler.scale_
-    return 1 / unit, -centre / unit
+def encoded(column: Column, new: Encoding, step: str, is_linear: bool) -> Column:
+    """Return the column followed by an encoding that has no bins.
 
-
-def _located(column: Column, scaler: Any, j: int) -> Column:
-    """Note a box that the training rows touch, from the first scaler to know one."""
-    if column.box or not column.scale:
-        return column
-    if hasattr(scaler, "max_abs_"):
-        reach = float(scaler.max_abs_[j]) / abs(column.scale)
-        return column._replace(box=(-column.shift / column.scale, reach))
-    for name in ("mean_", "center_", "data_min_"):
-        if (point := getattr(scaler, name, None)) is not None:
-            centre = (float(point[j]) - column.shift) / column.scale
-            return column._replace(box=(centre, 0.0))
-    return column
-
-
-def _through_imputer(step: Any, columns: list[Column]) -> list[Column]:
-    fills = step.statistics_
-    if getattr(step, "_fit_dtype", None) == np.float32:  # an encoder sees them rounded
-        fills = fills.astype(np.float32)
-    filled = [
-        _filled(column, plain(step.missing_values), fill)
-        for column, fill in zip(columns, map(plain, fills), strict=True)
-        if fill is not NAN or step.keep_empty_features
-    ]
-    return filled + (trace(step.indicator_, columns) if step.add_indicator else [])
-
-
-def _filled(column: Column, marker: Any, fill: Any) -> Column:
-    if (column.scale, column.shift) != (1, 0):
-        if marker is not NAN or not column.scale:
-            raise unfoldable("SimpleImputer", "it looks for a number after scaling")
-        fill = (fill - column.shift) / column.scale
-
-    def replaced(values: Mapping[Any, Any]) -> dict[Any, Any]:
-        return {key: {marker: fill}.get(old, old) for key, old in values.items()}
-
-    if (old := column.encoding) is None:
-        return column._replace(fills={marker: fill} | replaced(column.fills))
-    default = {marker: fill}.get(old.default, old.default)
-    return column._replace(
-        encoding=old._replace(levels=replaced(old.levels), default=default)
-    )
-
-
-def _through_indicator(step: Any, columns: list[Column]) -> list[Column]:
-    marker = plain(step.missing_values)
-    flag = Encoding({marker: 1.0}, 0.0, frozenset([marker]), strict=False)
-    return [_encoded(columns[j], flag, step) for j in step.features_]
-
-
-def _encoded(column: Column, new: Encoding, step: Any) -> Column:
-    """Return `column` followed by an encoding."""
-    name = type(step).__name__
-    if (column.scale, column.shift) != (1, 0) and new.known != {NAN}:
-        raise unfoldable(name, "it compares values that have been scaled")
-    if (old := column.encoding) is not None:
-        levels = {key: new.levels.get(x, new.default) for key, x in old.levels.items()}
-        new = old._replace(
-            levels=levels,
-            default=new.levels.get(old.default, new.default),
-            strict=old.strict or (new.strict and old.default not in new.known),
+    It `is_linear` if it is constant on rows with no missing value.
+    """
+    name, (default,) = None if is_linear else step, new.defaults
+    if old := column.encoding:
+        result = mapped(
+            column, lambda x: [new.levels.get(_one_nan(v), default) for v in x], name
         )
-    encoder = column.encoder if isinstance(step, MissingIndicator) else name
-    return Column(column.source, column.fills, new, encoder)
+        others = map(_one_nan, column.computed(old.defaults))
+        strict = old.strict or (new.strict and not new.known.issuperset(others))
+        assert result.encoding is not None
+        return result._replace(encoding=result.encoding._replace(strict=strict))
+    if not column.is_raw() and not new.known <= {NAN}:
+        raise unfoldable(step, "it compares values that have been scaled")
+    codes = column.codes | (new.known - {None, NAN} if is_linear else set())
+    return _restarted(column, new, name)._replace(codes=codes)
 
 
-def _categories(encoder: Any, j: int) -> tuple[list[Any], list[Any]]:
-    """Return a column's frequent categories, and those that are pooled as rare."""
-    pooled = getattr(encoder, "infrequent_categories_", None)
-    rare = [] if not pooled or pooled[j] is None else list(map(plain, pooled[j]))
-    is_rare = set(rare).__contains__
-    return [x for x in map(plain, encoder.categories_[j]) if not is_rare(x)], rare
+def binned(
+    column: Column, cuts: Sequence[float], values: Sequence[float], step: str | None
+) -> Column:
+    """Return the column followed by a number for each bin. Missing cells stay so."""
+
+    def by_bin(x: Floats) -> Floats:
+        return np.where(np.isnan(x), NAN, np.take(values, np.searchsorted(cuts, x)))
+
+    if column.encoding is not None:
+        return mapped(column, by_bin, step)
+    if not column.arithmetic:
+        return _restarted(column, Encoding({}, tuple(values), cuts=tuple(cuts)), step)
+    order = 1 if column.scale >= 0 else -1
+    ends = [
+        turning_point(lambda x, c=c: (column.computed(x) > c) == (order > 0))[0]  # type: ignore[misc]
+        for c in cuts[::order]
+    ]
+    levels = Encoding(column.filled, ()).mapped(by_bin).levels
+    encoding = Encoding(levels, tuple(values[::order]), cuts=tuple(ends))
+    return _restarted(column._replace(fills={}), encoding, step)
 
 
-def _through_one_hot(step: Any, columns: list[Column]) -> list[Column]:
-    result, strict = [], step.handle_unknown == "error"
-    for j, column in enumerate(columns):
-        frequent, rare = _categories(step, j)
-        known = frozenset(frequent + rare)
-        groups = [([x], Encoding({x: 1.0}, 0.0, known, strict)) for x in frequent]
-        if rare and _pools_unknown(step):
-            groups.append(
-                (rare, Encoding(dict.fromkeys(frequent, 0.0), 1.0, known, strict))
-            )
-        elif rare:
-            groups.append(
-                (rare, Encoding(dict.fromkeys(rare, 1.0), 0.0, known, strict))
-            )
-        if step.drop_idx_ is not None and step.drop_idx_[j] is not None:
-            dropped = plain(step.categories_[j][step.drop_idx_[j]])
-            groups = [group for group in groups if dropped not in group[0]]
-        result += [_encoded(column, encoding, step) for _, encoding in groups]
-    return result
+def logged(column: Column, step: str) -> Column:
+    """Return ``log1p(column)``."""
+    if column.encoding is not None:
+        return mapped(column, Term(0, shape="log1p").curve, step)
+    if not column.is_raw():
+        raise unfoldable(step, "it takes the logarithm of values that have been scaled")
+    return then(column, np.log1p)._replace(
+        curve=Term(0, shape="log1p"), step=step, box=None
+    )
 
 
-def _pools_unknown(step: Any) -> bool:
-    """Return whether an unseen category counts as rare. Versions differ on "warn"."""
-    if step.handle_unknown == "error":
-        return False
-    trial = OneHotEncoder(handle_unknown=step.handle_unknown, min_frequency=2)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        trial.set_output(transform="default").fit([[0]])
-        return bool(trial.transform([[1]]).sum())
+def through_term(column: Column, term: Term) -> Column:
+    """Return the column followed by one of the classifier's own terms."""
+    cases = {NAN if cell is None else cell: x for cell, x in term.cases.items()}
+    if column.encoding is not None:
+        return mapped(
+            column,
+            lambda x: list(map(cases.get, map(_one_nan, x), term.curve(x))),
+        )
+    if not column.is_raw() and cases.keys() != {NAN}:
+        raise unfoldable(
+            "before the classifier", "the rules look for codes that have been scaled"
+        )
+    column = column._replace(kind=term.kind)
+    if column.none_is_level is None:
+        column = column._replace(none_is_level=False)
+    if column.is_raw() and not column.fills:
+        return column._replace(curve=term)
+    if term.shape == "constant":
+        return _restarted(column, Encoding(cases, (term.default,)), None)
+    own = {
+        k: cases.get(x, *term.curve(np.array([x]))) for k, x in column.filled.items()
+    }
+    levels = {k: float(x) for k, x in (cases | own).items() if not math.isnan(x)}
+    column = column._replace(fills={}, filled={})
+    if term.shape == "interval":
+        ends = np.array([term.low, term.high])
+        cuts = np.nextafter(ends, -np.inf) if term.closed == "left" else ends
+        column = binned(column, cuts.tolist(), [0.0, 1.0, 0.0], None)
+        assert column.encoding is not None
+        return column._replace(encoding=column.encoding._replace(levels=levels))
+    return _capped(column, term, levels)
 
 
-def _through_ordinal(step: Any, columns: list[Column]) -> list[Column]:
-    result, strict = [], step.handle_unknown == "error"
-    default = NAN if strict else plain(step.unknown_value)
-    for j, column in enumerate(columns):
-        frequent, rare = _categories(step, j)
-        levels = {x: i for i, x in enumerate(x for x in frequent if x is not NAN)}
-        levels |= dict.fromkeys(rare, len(levels))
-        if NAN in frequent:
-            levels[NAN] = plain(step.encoded_missing_value)
-        encoding = Encoding(levels, default, frozenset(levels), strict)
-        result.append(_encoded(column, encoding, step))
-    return result
+def _capped(column: Column, term: Term, levels: Mapping[Any, float]) -> Column:
+    if not column.scale:  # a constant column is in no rule
+        return _restarted(column, Encoding({}, (0.0,)), None)
+    low, high = sorted(
+        column.inverse(end) if math.isfinite(end) else end * column.scale
+        for end in (term.low, term.high)
+    )
+    pairs = tuple(
+        (None if cell is NAN else cell, (x - column.shift) / column.scale)
+        for cell, x in levels.items()
+    )
+    return column._replace(
+        curve=replace(column.curve, low=low, high=high, levels=pairs)
+    )
 
 
-_TRACERS: dict[type, Callable[[Any, list[Column]], list[Column]]] = {
-    ColumnTransformer: _through_branches,
-    FeatureUnion: _through_union,
-    FunctionTransformer: _through_identity,
-    MaxAbsScaler: _through_scaler,
-    MinMaxScaler: _through_scaler,
-    MissingIndicator: _through_indicator,
-    OneHotEncoder: _through_one_hot,
-    OrdinalEncoder: _through_ordinal,
-    RobustScaler: _through_scaler,
-    SelectorMixin: _through_selector,
-    SimpleImputer: _through_imputer,
-    StandardScaler: _through_scaler,
-}
+def _restarted(column: Column, encoding: Encoding, step: str | None) -> Column:
+    """Return the column with a new encoding, which takes in all scaling so far."""
+    return column._replace(
+        encoding=encoding,
+        step=step or column.step,
+        scale=1.0,
+        shift=0.0,
+        arithmetic=(),
+        filled={},
+        box=None,
+        travel=0.0,
+    )
+
+
+def _one_nan(value: Any) -> float:
+    return float(value) if value == value else NAN
+
+
+def turning_point(holds: Function) -> tuple[float, float]:
+    """Return the neighbouring floats between which a rising test starts to hold."""
+
+    def numbers(ranks: list[int]) -> Floats:  # positive floats sort as their bits do
+        signed = np.array(ranks, np.int64)
+        return np.copysign(np.abs(signed).view(np.float64), signed)
+
+    high = int(np.float64(FARTHEST).view(np.int64))
+    low = -high
+    at_start, at_end = holds(numbers([low, high]))
+    if at_start or not at_end:
+        return (-math.inf, -math.inf) if at_start else (math.inf, math.inf)
+    while high - low > 1:
+        ranks = [low + (high - low) * i // _PROBES for i in range(_PROBES + 1)]
+        first = np.argmax(holds(numbers(ranks)))
+        low, high = ranks[first - 1], ranks[first]
+    last, following = numbers([low, high]).tolist()
+    return last, following

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import LinearConstraint
 
 from .._core.arrays import Floats
-from ._geometry import faces_of, has_margin, margin_scores
-from ._pipeline import Parts, take_apart
+from .._model.term_model import TermModel
+from ._pipeline import read_model
 
 # HiGHS, the solver behind milp, silently takes coefficients below 1e-9 for zero.
 _SMALLEST = 1e-7
@@ -55,20 +55,20 @@ def to_linear_constraint(
     """
     if not (isinstance(margin, Real) and np.isfinite(margin)):
         raise ValueError(f"margin must be a finite number. Got {margin!r}.")
-    parts = take_apart(model)
-    coef, intercept = parts.linear_faces()
-    faces = faces_of(parts.classifier, inside_class)
-    lower = margin_scores(parts.classifier, float(margin)) - intercept
+    fitted = read_model(model)
+    coef, intercept = fitted.affine()
+    faces = fitted.faces_of(inside_class)
+    lower = fitted.margin_scores(float(margin)) - intercept
     # Only the sign of a constant face matters, and solvers refuse a bound of 1e30.
     lower = np.where(coef.any(axis=1), lower, np.where(lower < 0, -1.0, 1.0))
-    factor = _lift(coef, parts)
+    factor = _lift(coef, fitted)
     return LinearConstraint((coef * factor[:, None])[faces], (lower * factor)[faces])
 
 
-def _lift(coef: Floats, parts: Parts) -> Floats:
+def _lift(coef: Floats, model: TermModel) -> Floats:
     """Return factors that keep each row's terms, bar the negligible, from vanishing."""
-    effect = np.abs(parts.classifier.coef_) @ (parts.affine_map()[0] != 0)
-    share = _NEGLIGIBLE if has_margin(parts.classifier) else 0.0
+    effect = np.abs(coef) * np.nan_to_num(model.units(), posinf=0.0)
+    share = _NEGLIGIBLE if model.has_margin else 0.0
     matters = (coef != 0) & (effect > share * effect.max(axis=1, keepdims=True))
     least = np.abs(coef).min(axis=1, where=matters, initial=_SMALLEST)
     return _SMALLEST / least

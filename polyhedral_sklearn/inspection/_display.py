@@ -9,9 +9,12 @@ from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from .._core.arrays import Floats, Indices, Mask, dense
+from .._model.kernel_model import KernelModel
+from .._model.model import Model
+from .._model.table import column_names
+from .._model.term_model import TermModel
 from .._validation import holds_objects
 from ._drawing import draw, pyplot
-from ._geometry import faces_of, has_margin, margin_scores, why_no_lengths
 from ._pipeline import Parts, take_apart
 
 if TYPE_CHECKING:
@@ -154,23 +157,23 @@ class PolyhedronDisplay:
         """
         pyplot()  # a missing matplotlib should not cost a pass over the grid first
         parts = take_apart(model)
-        classifier = parts.classifier
-        faces = faces_of(classifier, inside_class)
-        scores = classifier.face_scores(parts.transform(X))[:, faces]
-        label = classifier.face_class_[faces].tolist()[0]
+        fitted = parts.model
+        faces = fitted.faces_of(inside_class)
+        scores = fitted.face_scores(X)[:, faces]
+        label = fitted.classes.tolist()[fitted.owners[faces[0]]]
         display = cls(
             scores=scores,
-            inside=_labels(y, len(scores), classifier.classes_) == label,
+            inside=_labels(y, len(scores), fitted.classes) == label,
             faces=faces,
             inside_name=f"inside ({label})",
         )
-        if has_margin(classifier) and not (parts.wrapped or why_no_lengths(classifier)):
-            gamma = classifier._training["gamma"]
-            display.margins = margin_scores(classifier, gamma)[faces]
+        measurable = isinstance(fitted, KernelModel) and fitted.has_lengths
+        if measurable and fitted.gamma is not None and not parts.wrappers:
+            display.margins = fitted.margin_scores(fitted.gamma)[faces]
         if _shows_plane(parts, X, view):
             display.points = dense(X).astype(np.float64)
-            display.grid = _grid(parts, X, display.points, faces, grid_resolution)
-            names = getattr(X, "columns", display.feature_names)
+            display.grid = _grid(fitted, X, display.points, faces, grid_resolution)
+            names = column_names(X) or display.feature_names
             display.feature_names = tuple(map(str, names))
         return display.plot(ax)
 
@@ -190,7 +193,9 @@ def _labels(y: ArrayLike, n_rows: int, classes: NDArray[Any]) -> NDArray[Any]:
 def _shows_plane(parts: Parts, X: Any, view: str) -> bool:
     if view not in ("auto", "plane", "scores"):
         raise ValueError(f"view must be 'auto', 'plane' or 'scores'. Got {view!r}.")
-    is_gram = parts.classifier._kernel["name"] == "precomputed" and not parts.steps
+    inner = parts.inner
+    is_gram = isinstance(inner, KernelModel) and inner.kernel.form == "gram"
+    is_gram = is_gram and not parts.steps
     possible = not (is_gram or holds_objects(X)) and np.shape(X)[1] == 2
     possible = possible and not _encodes_categories(parts)
     if view == "plane" and not possible:
@@ -200,13 +205,17 @@ def _shows_plane(parts: Parts, X: Any, view: str) -> bool:
 
 def _encodes_categories(parts: Parts) -> bool:
     try:
-        return any(column.encoder for column in parts.columns)
+        encodings = [c.encoding for c in parts.inputs if c.step and c.encoding]
     except ValueError:  # a step of an unknown kind is taken to work on numbers
         return False
+    schema = parts.inner.schema if isinstance(parts.inner, TermModel) else {}
+    return any(not encoding.cuts for encoding in encodings) or any(
+        raw.kind != "number" or raw.levels for raw in schema.values()
+    )
 
 
 def _grid(
-    parts: Parts, X: Any, points: Floats, faces: Indices, resolution: int
+    model: Model, X: Any, points: Floats, faces: Indices, resolution: int
 ) -> tuple[Floats, Floats, Floats]:
     if not (isinstance(resolution, Integral) and resolution >= 2):
         raise ValueError(
@@ -216,7 +225,7 @@ def _grid(
     def scored(low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
         first, second = np.linspace(low, high, resolution).T
         rows = np.stack(np.meshgrid(first, second), axis=-1).reshape(-1, 2)
-        scores = parts.classifier.face_scores(parts.transform(_shaped_like(X, rows)))
+        scores = model.face_scores(_shaped_like(X, rows))
         return first, second, scores[:, faces].reshape(resolution, resolution, -1)
 
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
@@ -232,6 +241,7 @@ def _grid(
 
 def _shaped_like(X: Any, rows: Floats) -> Any:
     """Return the rows in the container that the model's first step expects."""
-    if hasattr(X, "columns"):
-        return type(X)(dict(zip(X.columns, rows.T, strict=True)))
+    if names := column_names(X):
+        make = getattr(type(X), "from_pydict", type(X))
+        return make(dict(zip(names, rows.T, strict=True)))
     return sparse.csr_matrix(rows) if sparse.issparse(X) else rows

@@ -1,98 +1,112 @@
-"""Taking a model apart, and folding its linear steps into the faces."""
+"""From any pipeline, search, calibration or threshold to the one fitted model."""
 
+from collections import defaultdict
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from .._base import FaceClassifier
-from .._core.arrays import Floats
-from ._columns import Column, trace, unfoldable
-from ._wrappers import WRAPPERS, Boundary, fold, layers
+from .._model.kernel_model import KernelModel
+from .._model.model import Model
+from .._model.term_model import RawColumn, TermModel
+from ._columns import Column, through_term, unfoldable
+from ._steps import trace
+from ._terms import fold_columns
+from ._wrappers import WRAPPERS, fold_wrappers, layers
 
 
-@dataclass
+def read_model(estimator: Any) -> TermModel:
+    """Return what a linear estimator predicts, as terms of the raw table's columns."""
+    parts = take_apart(estimator)
+    return fold_wrappers(parts.wrappers, parts.over_terms())
+
+
+@dataclass(frozen=True)
 class Parts:
-    """The transformers of a model, in order, and the classifier that follows them.
+    """An estimator's wrappers and steps, in order, and its classifier's own model."""
 
-    The classifier's faces have been moved to where the outermost wrapper decides.
-    """
-
+    wrappers: list[Any]
     steps: list[Any]
-    classifier: Any  # a FaceClassifier
-    boundary: Boundary
-    wrapped: bool
+    inner: Model
+
+    @cached_property
+    def model(self) -> Model:
+        """What the estimator predicts. It runs the steps, so they may be any."""
+        return fold_wrappers(self.wrappers, self._behind_steps)
+
+    @cached_property
+    def _behind_steps(self) -> Model:
+        first = next((s for s in self.steps if hasattr(s, "n_features_in_")), None)
+        model = replace(
+            self.inner, prepare=lambda X: self.inner.prepare(self.transform(X))
+        )
+        if first is None:
+            return model
+        names = getattr(first, "feature_names_in_", None)
+        names = None if names is None else list(names)
+        return replace(model, n_features=first.n_features_in_, names=names)
 
     def transform(self, X: Any) -> Any:
-        """Return the rows as the classifier sees them, leaving X as it is."""
+        """Return the rows as the classifier is given them, leaving X as it is."""
         for step in self.steps:
             X = step.transform(deepcopy(X) if _works_in_place(step) else X)
         return X
 
-    def n_features(self) -> int:
-        """Return how many columns the model takes."""
-        return self._first().n_features_in_
-
-    def feature_names(self) -> list[str] | None:
-        """Return the names of the columns that the model was fitted on, if any."""
-        names = getattr(self._first(), "feature_names_in_", None)
-        return None if names is None else list(names)
-
-    def _first(self) -> Any:
-        fitted = (step for step in self.steps if hasattr(step, "n_features_in_"))
-        return next(fitted, self.classifier)
-
     @cached_property
-    def columns(self) -> list[Column]:
-        """Return the classifier's columns as expressions of the table's."""
-        columns = [Column(source) for source in range(self.n_features())]
+    def inputs(self) -> list[Column]:
+        """The columns that the classifier is given, as functions of the table's."""
+        columns = [Column(source) for source in range(self._behind_steps.n_features)]
         for step in self.steps:
             columns = trace(step, columns)
         return columns
 
-    def affine_map(self) -> tuple[Any, Floats]:
-        """Return `matrix` and `shift`: a full row x becomes ``matrix @ x + shift``."""
-        columns = self.columns
-        if encoder := next((c.encoder for c in columns if c.encoder), None):
-            raise unfoldable(encoder, "it is not linear in the columns of X")
+    @cached_property
+    def columns(self) -> list[Column]:
+        """The columns of a linear classifier's `coef_`, in the same way."""
+        if not isinstance(self.inner, TermModel):
+            return self.inputs
+        return [through_term(self.inputs[t.column], t) for t in self.inner.terms]
+
+    def over_terms(self) -> TermModel:
+        """Return the classifier's model with the steps folded in, but no wrapper."""
+        inner, seen = self.inner, defaultdict[int, list[RawColumn]](list)
+        if isinstance(inner, KernelModel) and not inner.kernel.has_coef:
+            raise ValueError(
+                "Only a model with kernel='linear' has flat faces in the units of X. "
+                f"This one was fitted with kernel={inner.kernel.name!r}."
+            )
+        if isinstance(inner, TermModel):
+            for j, raw in inner.schema.items():
+                if self.inputs[j].is_raw():
+                    seen[self.inputs[j].source].append(raw)
+        return fold_columns(self._behind_steps, self.columns, seen)
+
+    def slopes(self) -> Any:
+        """Return the matrix by which the steps multiply a change in a full row."""
+        columns = self.inputs
+        if step := next((c.step for c in columns if c.step), None):
+            raise unfoldable(step, "it is not linear in the columns of X")
         # What is still encoded is constant on rows with no missing value.
         slopes = [0.0 if c.encoding else c.scale for c in columns]
         places = range(len(columns)), [c.source for c in columns]
-        matrix = sparse.csr_array((slopes, places), (len(columns), self.n_features()))
-        return matrix, np.array([c.usual() for c in columns])
-
-    def flat_coef(self) -> Floats:
-        """Return the faces' normals over the classifier's own columns."""
-        if not hasattr(self.classifier, "coef_"):
-            raise ValueError(
-                "Only a model with kernel='linear' has flat faces in the units of X. "
-                f"This one was fitted with kernel={self.classifier._kernel['name']!r}."
-            )
-        return self.classifier.coef_
-
-    def linear_faces(self) -> tuple[Floats, Floats]:
-        """Return normals and intercepts over the table's columns, for full rows."""
-        coef = self.flat_coef()
-        matrix, shift = self.affine_map()
-        return coef @ matrix, self.classifier.intercept_ + coef @ shift
+        shape = len(columns), self._behind_steps.n_features
+        return sparse.csr_array((slopes, places), shape)
 
 
-def take_apart(model: Any) -> Parts:
+def take_apart(estimator: Any) -> Parts:
     """Return the parts of a fitted classifier, in any pipelines and wrappers."""
-    *outer, last = list(layers(model)) or [model]
+    *outer, last = list(layers(estimator)) or [estimator]
     if not isinstance(last, FaceClassifier):
         raise ValueError(
             "model must be a polyhedral classifier, or a pipeline, search, calibration "
             f"or threshold around one. Got {type(last).__name__}."
         )
-    check_is_fitted(last)
     wrappers = [layer for layer in outer if isinstance(layer, WRAPPERS)]
     steps = [layer for layer in outer if not isinstance(layer, WRAPPERS)]
-    return Parts(steps, *fold(wrappers, last), bool(wrappers))
+    return Parts(wrappers, steps, last._model())
 
 
 def _works_in_place(step: Any) -> bool:

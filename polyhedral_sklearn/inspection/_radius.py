@@ -5,6 +5,7 @@ by less than |score| / |w|. A row stays inside while every face keeps its sign, 
 stays outside while any face that rejects it does.
 """
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal
 
@@ -12,11 +13,13 @@ import numpy as np
 from sklearn.utils import check_array
 
 from .._core.arrays import EPS, Floats
-from .._spaces import restored
+from .._model.kernel_model import KernelModel
+from .._model.model import Model, lengths
+from .._model.term_model import TermModel
+from .._spaces import Kernel
 from .._validation import as_numbers
-from ._columns import NAN, unfoldable
-from ._geometry import face_lengths, lengths, why_no_lengths
-from ._pipeline import Parts, take_apart
+from ._columns import unfoldable
+from ._pipeline import Parts, read_model, take_apart
 
 
 def certified_radius(
@@ -57,24 +60,35 @@ def certified_radius(
     [2.0, 5.0, 15.0]
     """
     parts = take_apart(model)
-    classifier = parts.classifier
-    _check_request(classifier, space)
+    fitted = parts.model
+    _check_request(fitted, space)
+    if not isinstance(fitted, KernelModel):
+        return _through_terms(
+            read_model(model) if space == "input" else fitted, X, space
+        )
+    rows = parts.transform(X)
+    fitted = replace(fitted, prepare=parts.inner.prepare)
     if space == "feature":
-        return _in_feature_space(classifier, parts.transform(X))
+        return _in_feature_space(fitted, rows)
     _refuse_numeric_markers(parts)
-    if hasattr(classifier, "coef_"):
-        return _through_flat_faces(parts, X)
-    return _through_radial_kernel(parts, X)
+    if fitted.kernel.has_coef:
+        return _through_flat_faces(parts, fitted, X, rows)
+    return _through_radial_kernel(parts, fitted, X, rows)
 
 
-def _check_request(classifier: Any, space: str) -> None:
+def _check_request(model: Model, space: str) -> None:
     if space not in ("input", "feature"):
         raise ValueError(f"space must be 'input' or 'feature'. Got {space!r}.")
-    if (count := len(classifier.classes_)) != 2:
+    if (count := len(model.classes)) != 2:
         raise ValueError(f"certified_radius needs two classes; the model has {count}.")
-    if reason := why_no_lengths(classifier):
-        raise ValueError(f"No radius can be certified: {reason}.")
-    name = classifier._kernel["name"]
+    if not isinstance(model, KernelModel):
+        return
+    if not model.has_lengths:
+        raise ValueError(
+            "No radius can be certified: the kernel is not positive semi-definite, so "
+            "it defines no distance."
+        )
+    name = model.kernel.name
     if space == "input" and name not in ("linear", "rbf", "laplacian"):
         raise ValueError(
             "A radius in the units of X needs the linear, RBF or Laplacian kernel, not "
@@ -83,16 +97,44 @@ def _check_request(classifier: Any, space: str) -> None:
 
 
 def _refuse_numeric_markers(parts: Parts) -> None:
-    for column in parts.columns:
-        flagged = (
-            column.encoding.known if column.encoding and not column.encoder else ()
-        )
-        for marker in (*column.fills, *flagged):
-            if marker is not NAN and isinstance(marker, Real):
-                raise unfoldable(
-                    f"with missing_values={marker!r}",
-                    "the prediction jumps at that number, however near it is",
-                )
+    for marker in (code for column in parts.inputs for code in column.codes):
+        if isinstance(marker, Real):
+            raise unfoldable(
+                f"with missing_values={marker!r}",
+                "the prediction jumps at that number, however near it is",
+            )
+
+
+def _through_terms(model: Any, X: Any, space: str) -> Floats:
+    """Return the radius of rules on a raw table. Their features are their terms."""
+    values, weights = abs(model.values(X)), np.abs(model.coef)
+    terms = values @ weights.T + np.abs(model.intercept)
+    doubt = (len(model.terms) + 2) * EPS * terms + model.noise()
+    slopes = model.face_lengths() if space == "feature" else _steepest(model)
+    return _radius(model.face_scores(X), doubt, slopes)
+
+
+def _steepest(model: TermModel) -> Floats:
+    """Return each face's steepest slope in X, if no term jumps as a number moves."""
+    rising, falling = np.zeros((2, len(model.coef), model.n_features))
+    straight = np.zeros_like(rising)
+    for k in model.used():
+        term, coef = model.terms[k], model.coef[:, k]
+        if term.only_missing:
+            continue
+        if term.shape != "linear" or term.kind != "number" or len(term.cases) > 1:
+            name = model.names[term.column] if model.names else term.column
+            raise ValueError(
+                f"No radius in the units of X can be certified: the column {name!r} "
+                "has steps, categories, dates or codes. Pass space='feature' for one "
+                "over the terms."
+            )
+        if term.is_straight:
+            straight[:, term.column] += coef
+        else:
+            rising[:, term.column] += np.maximum(coef, 0)
+            falling[:, term.column] += np.minimum(coef, 0)
+    return lengths(np.maximum(abs(straight + rising), abs(straight + falling)))
 
 
 def _radius(scores: Floats, doubt: Floats, slopes: Floats) -> Floats:
@@ -105,62 +147,59 @@ def _radius(scores: Floats, doubt: Floats, slopes: Floats) -> Floats:
     return np.where(rejects.any(axis=1), outside, reach.min(axis=1))
 
 
-def _in_feature_space(classifier: Any, rows: Any) -> Floats:
-    scores = classifier.face_scores(rows)
-    return _radius(scores, _score_error(classifier, rows), face_lengths(classifier))
+def _in_feature_space(model: KernelModel, rows: Any) -> Floats:
+    scores = model.face_scores(rows)
+    return _radius(scores, _score_error(model, rows), model.face_lengths())
 
 
-def _through_flat_faces(parts: Parts, X: Any) -> Floats:
-    classifier, slopes = parts.classifier, lengths(parts.linear_faces()[0])
-    rows = parts.transform(X)
-    scores = classifier.face_scores(rows)
-    share, drift = _scaling_error(parts, X, rows, np.abs(classifier.coef_))
-    doubt = _score_error(classifier, rows) + drift
-    return _radius(scores, doubt, slopes * (1 + share))
+def _through_flat_faces(parts: Parts, model: KernelModel, X: Any, rows: Any) -> Floats:
+    slopes = lengths(model.coef @ parts.slopes())
+    scores = model.face_scores(rows)
+    share, drift = _scaling_error(parts, X, rows, np.abs(model.coef))
+    return _radius(scores, _score_error(model, rows) + drift, slopes * (1 + share))
 
 
-def _through_radial_kernel(parts: Parts, X: Any) -> Floats:
-    matrix, rows = parts.affine_map()[0], parts.transform(X)
-    radius = _in_feature_space(parts.classifier, rows)
-    distance, stretch = _invert(parts.classifier._kernel, radius, matrix)
+def _through_radial_kernel(
+    parts: Parts, model: KernelModel, X: Any, rows: Any
+) -> Floats:
+    matrix = parts.slopes()
+    distance, stretch = _invert(model.kernel, _in_feature_space(model, rows), matrix)
     share, drift = _scaling_error(parts, X, rows, np.ones(matrix.shape[0]))
     return np.maximum(distance - 2 * drift, 0) / (stretch * (1 + share))
 
 
-def _invert(
-    kernel: dict[str, Any], radius: Floats, matrix: Any
-) -> tuple[Floats, float]:
+def _invert(kernel: Kernel, radius: Floats, matrix: Any) -> tuple[Floats, float]:
     """Return `radius` in the kernel's norm, and that norm's most for a unit step in X.
 
     |φ(a) − φ(b)|² = 2 − 2·exp(−g·d), where d is |a − b|₂² (RBF) or |a − b|₁.
     """
     with np.errstate(divide="ignore"):
         exponent = -np.log1p(-np.minimum(radius**2 / 2, 1))
-    distance = exponent / kernel["params"]["gamma"]
+    distance = exponent / kernel.params["gamma"]
     # Each row of the matrix has one entry, so its columns are orthogonal.
-    if kernel["name"] == "rbf":
+    if kernel.name == "rbf":
         stretch = np.zeros(matrix.shape[1])
         np.hypot.at(stretch, matrix.indices, matrix.data)
         return np.sqrt(distance), float(stretch.max())
     return distance, float(lengths(abs(matrix).sum(axis=0)))
 
 
-def _score_error(classifier: Any, X: Any) -> Floats:
+def _score_error(model: KernelModel, X: Any) -> Floats:
     """Bound the rounding error of ``face_scores(X)``."""
-    rows, constant = classifier._take_rows(X), np.abs(classifier.intercept_)
-    if hasattr(classifier, "coef_"):
-        terms = abs(rows) @ np.abs(classifier.coef_).T + constant
+    rows, constant = model.prepare(X), np.abs(model.intercept)
+    coef = np.abs(model.coef)
+    if model.kernel.has_coef:
+        terms = abs(rows) @ coef.T + constant
         return (rows.shape[1] + 2) * EPS * terms
-    coef = np.abs(classifier.dual_coef_)
     if not coef.size:
         return np.zeros_like(constant)
-    if classifier._kernel["name"] == "precomputed":
-        terms = np.abs(rows[:, classifier.support_]) @ coef.T + constant
+    if model.kernel.form == "gram":
+        terms = np.abs(rows[:, model.support]) @ coef.T + constant
         return (coef.shape[1] + 2) * EPS * terms
-    support = restored(classifier._kernel).gram(classifier.support_vectors_)
+    support = model.kernel.gram(model.support_vectors)
     largest = float(support.diagonal.max())
     # |K(s, x)| ≤ √(K(s, s)·K(x, x)), and the error of a value grows with that bound.
-    own = restored(classifier._kernel).gram(rows).diagonal
+    own = model.kernel.gram(rows).diagonal
     growth = np.sqrt(np.maximum(own / (largest or 1.0), 1))
     error = (support.error + (coef.shape[1] + 2) * EPS) * largest
     return error * np.outer(growth, coef.sum(axis=1)) + EPS * constant
@@ -179,7 +218,7 @@ def _scaling_error(
     # One branch may work in less precision than the joined rows show.
     given = {str(kind).lower() for kind in getattr(X, "dtypes", ())}
     eps = max(np.finfo(kind).eps for kind in {dtype} | given & {"float32", "float16"})
-    columns = parts.columns
-    share = 4 * max(column.scalings for column in columns) * float(eps)
+    columns = parts.inputs
+    share = 4 * max(len(column.arithmetic) for column in columns) * float(eps)
     shifts = np.array([2 * abs(column.scale) * column.travel for column in columns])
     return share, share * (abs(as_numbers(rows)) @ weights.T + weights @ shifts)

@@ -8,11 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from .._core.arrays import Floats, Indices
-from ._columns import NAN, plain
-from ._geometry import faces_of
-from ._pipeline import Parts, take_apart
+from .._model.table import NAN, plain
+from .._model.term_model import TermModel
+from ._pipeline import read_model
 from ._rounding import write_rules
-from ._terms import expand
 from ._wording import Wording, column_names, value_text
 
 
@@ -85,14 +84,14 @@ def rejection_reasons(
     >>> accepted, reason.rule, round(reason.shortfall), reason.values
     ([], 'dose < 25', 7, {'dose': 32})
     """
-    parts = take_apart(model)
-    explain = _Explainer(parts, feature_names)
-    own = faces_of(parts.classifier, inside_class)
+    fitted = read_model(model)
+    explain = _Explainer(fitted, feature_names)
+    own = fitted.faces_of(inside_class)
     predicted = model.predict(deepcopy(X))  # a step may work in place
-    shortfalls = _shortfalls(parts, X, own)
-    row_at = _row_reader(parts, X)
+    shortfalls = _shortfalls(fitted, X, own)
+    row_at = _row_reader(fitted, X)
     reasons: list[list[Reason]] = [[] for _ in predicted]
-    for i in np.flatnonzero(predicted != parts.classifier.face_class_[own[0]]):
+    for i in np.flatnonzero(predicted != fitted.classes[fitted.owners[own[0]]]):
         order = np.argsort(-shortfalls[i], kind="stable")
         # A row on the boundary has no shortfall, but still has a reason.
         failed, row = order[: max(1, np.sum(shortfalls[i] > 0))], row_at(i)
@@ -103,16 +102,15 @@ def rejection_reasons(
     return reasons
 
 
-def _shortfalls(parts: Parts, X: Any, own: Indices) -> Floats:
+def _shortfalls(model: TermModel, X: Any, own: Indices) -> Floats:
     """Return by how much each score is below zero, or below the winning class's."""
-    classifier, rows = parts.classifier, parts.transform(X)
-    scores = classifier.face_scores(rows)[:, own]
-    if len(classifier.classes_) == 2:
+    scores = model.face_scores(X)[:, own]
+    if model.binary:
         return -scores
-    return classifier.decision_function(rows).max(axis=1, keepdims=True) - scores
+    return model.decision(X).max(axis=1, keepdims=True) - scores
 
 
-def _row_reader(parts: Parts, X: Any) -> Callable[[Any], Any]:
+def _row_reader(model: TermModel, X: Any) -> Callable[[Any], Any]:
     """Return a function from a row's number to its cells, in the order of the fit."""
     if sparse.issparse(X):
         rows = sparse.csr_array(X)
@@ -120,7 +118,7 @@ def _row_reader(parts: Parts, X: Any) -> Callable[[Any], Any]:
     if not hasattr(X, "columns"):
         return np.asarray(X, getattr(X, "dtype", object)).__getitem__
     # A ColumnTransformer finds columns by name, and needs none of those that it drops.
-    names = parts.feature_names() or []
+    names = model.names or []
     cells = {name: X[name].to_list() for name in X.columns}
     names = names if cells.keys() & set(names) else list(cells)
     return lambda i: [cells[name][i] if name in cells else None for name in names]
@@ -129,12 +127,11 @@ def _row_reader(parts: Parts, X: Any) -> Callable[[Any], Any]:
 class _Explainer:
     """Puts one row's failure of one face into words."""
 
-    def __init__(self, parts: Parts, feature_names: Iterable[str] | None) -> None:
-        faces = expand(parts)
-        self.names = column_names(parts, feature_names)
-        self.labels = parts.classifier.face_class_.tolist()
-        self.printed = Wording(parts, write_rules(parts, faces), self.names)
-        self.exact = Wording(parts, write_rules(parts, faces, exact=True), self.names)
+    def __init__(self, model: TermModel, feature_names: Iterable[str] | None) -> None:
+        self.names = column_names(model, feature_names)
+        self.labels = model.classes[model.owners].tolist()
+        self.printed = Wording(model, write_rules(model), self.names)
+        self.exact = Wording(model, write_rules(model, exact=True), self.names)
 
     def __call__(self, face: int, below: float, row: Any, predicted: Any) -> Reason:
         # A row this near the face might pass the rule once that is rounded.
@@ -145,7 +142,7 @@ class _Explainer:
             " ".join(wording.words(face)),
         )
         shortfall = float(below / abs(inequality.divisor))
-        sources = [wording.rules.terms[k].source for k in inequality.terms]
+        sources = [wording.rules.terms[k].column for k in inequality.terms]
         cells = {source: _cell(row[source]) for source in sources}
         miss = f"fails by {_about(shortfall)}"
         if not wording.binary:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Floats
-from ._columns import NAN, plain
-from ._pipeline import Parts, take_apart
-from ._rounding import noise
-from ._terms import Faces, Term, expand, in_order, refusals
+from .._model.table import NAN, plain
+from .._model.term import Term
+from .._model.term_model import TermModel
+from ._pipeline import read_model
 from ._wording import column_names
 
 # Longer chains are bracketed in groups of this size. SQLite allows an expression a
@@ -52,59 +52,61 @@ def export_sql(model: Any, feature_names: Iterable[str] | None = None) -> str:
     [('well',)]
     >>> database.close()
     """
-    parts = take_apart(model)
-    faces = expand(parts)
-    names = column_names(parts, feature_names)
-    sums = [_sum(faces.terms, coef, names) for coef in faces.coef]
-    decide = _inside if len(parts.classifier.classes_) == 2 else _deepest
-    branches = [*_guard(faces, names), *decide(parts, faces, sums)]
+    fitted = read_model(model)
+    names = column_names(fitted, feature_names)
+    sums = [_sum(fitted.terms, coef, names) for coef in fitted.coef]
+    decide = _inside if fitted.binary else _deepest
+    branches = [*_guard(fitted, names), *decide(fitted, sums)]
     if len(branches) == 1:
         return branches[0].removeprefix("ELSE ")
     return "\n  ".join(["CASE", *branches]) + "\nEND"
 
 
-def _guard(faces: Faces, names: list[str]) -> list[str]:
+def _guard(model: TermModel, names: list[str]) -> list[str]:
     """Return the branch for rows that the pipeline refuses, if there are any."""
-    used = {faces.terms[k].source for k in np.flatnonzero(faces.coef.any(axis=0))}
-    columns = [column for column in faces.columns if column.source in used]
-    for column in columns:
-        if column.encoding and {None, NAN} <= column.encoding.known:
+    terms = [*(model.terms[k] for k in model.used()), *model.guards]
+    for term in terms:
+        if {None, NAN} <= dict(term.levels).keys() and term.cases[
+            None
+        ] == 0 < term.cases[NAN]:
             raise ValueError(
-                f"The column {names[column.source]!r} has both None and NaN as "
+                f"The column {names[term.column]!r} has both None and NaN as "
                 "categories, but SQL has only NULL. Fit with one missing value."
             )
-    terms = dict.fromkeys(term for column in columns for term in refusals(column))
-    conditions = [_condition(term, names) for term in terms]
-    return [f"WHEN {_chain(conditions, _OR)}\n  THEN NULL"] if terms else []
+    conditions = [
+        f"{_value(term, names)} IS NULL"
+        for term in terms
+        if np.isnan([term.default, *term.cases.values()]).any()
+    ]
+    return [f"WHEN {_chain(conditions, _OR)}\n  THEN NULL"] if conditions else []
 
 
-def _inside(parts: Parts, faces: Faces, sums: list[str]) -> list[str]:
-    level, closed = parts.boundary
-    bounds = -faces.intercept
+def _inside(model: TermModel, sums: list[str]) -> list[str]:
+    level, closed = model.level, model.closed
+    bounds = -model.intercept
     if level and np.isfinite(level):
         # A threshold is often some row's own score, which SQL will round differently.
-        bounds = bounds + noise(parts, faces) * (-1 if closed else 1)
+        bounds = bounds + model.noise() * (-1 if closed else 1)
     rules = [
         f"{total} {'>=' if closed else '>'} {_double(bound)}"
         for total, bound in zip(sums, bounds, strict=True)
     ]
-    first, second = parts.classifier.classes_
-    inside = parts.classifier.inside_class_
+    first, second = model.classes
+    inside = model.classes[model.inside]
     return [
         f"WHEN {_chain(rules, _AND)}\n  THEN {_literal(inside)}",
         f"ELSE {_literal(second if inside == first else first)}",
     ]
 
 
-def _deepest(parts: Parts, faces: Faces, sums: list[str]) -> list[str]:
+def _deepest(model: TermModel, sums: list[str]) -> list[str]:
     """Rank the classes in a subquery, which needs each face written only once."""
-    owners = parts.classifier.face_class_
-    places = np.searchsorted(parts.classifier.classes_, owners)
+    owners, places = model.classes[model.owners], model.owners
     rows = [
         f"SELECT {place} AS place, {_literal(owner)} AS label,"
         f"\n      {total} + {_double(intercept)} AS slack"
         for place, owner, total, intercept in zip(
-            places, owners, sums, faces.intercept, strict=True
+            places, owners, sums, model.intercept, strict=True
         )
     ]
     union = _chain(rows, _UNION, "SELECT * FROM ({}) AS faces")
@@ -123,46 +125,28 @@ def _chain(items: list[str], operator: str, group: str = "({})") -> str:
     return operator.join(items)
 
 
-def _sum(terms: list[Term], coef: Floats, names: list[str]) -> str:
-    products = []
-    for k in np.flatnonzero(coef):
-        term, factor = terms[k], _double(coef[k])
-        if term.values is None:
-            products.append(f"{factor} * {_cell(term, names)}")
-        else:
-            condition = _condition(term, names)
-            products.append(f"CASE WHEN {condition} THEN {factor} ELSE 0 END")
+def _sum(terms: tuple[Term, ...], coef: Floats, names: list[str]) -> str:
+    products = [
+        f"{_double(coef[k])} * {_value(terms[k], names)}" for k in np.flatnonzero(coef)
+    ]
     return _chain(products or [_double(0)], _PLUS)
 
 
-def _condition(term: Term, names: list[str]) -> str:
-    """Return SQL that is true where the term is 1, and else false or NULL."""
-    assert term.values is not None
-    cell, no = _cell(term, names), "NOT " * term.negated
-    listed = ", ".join(map(_literal, in_order(term.values - {None, NAN})))
-    holds_for_null = (None in term.values) != term.negated
-    if not listed and None in term.values:
-        return f"{cell} IS {no}NULL"
-    if not listed:
-        return _literal(term.negated)
-    if holds_for_null and dict(term.fills).get(None) is None:
-        return f"({cell} {no}IN ({listed}) OR {cell} IS NULL)"
-    return f"{cell} {no}IN ({listed})"
-
-
-def _cell(term: Term, names: list[str]) -> str:
-    """Return a column's value once it is filled in."""
-    if names.count(name := names[term.source]) > 1:
+def _value(term: Term, names: list[str]) -> str:
+    if names.count(name := names[term.column]) > 1:
         raise ValueError(f"feature_names has {name!r} more than once.")
+    if term.kind == "date" or not (term.is_straight or term.shape == "constant"):
+        raise ValueError(f"The term {term.to_dict(name)} cannot be written in SQL.")
     column = _quoted(name, '"')
-    fills = {cell: _literal(fill) for cell, fill in term.fills if cell is not NAN}
-    if fills.keys() == {None}:
-        return f"COALESCE({column}, {fills[None]})"
+    if term.is_plain:
+        return column
     cases = [
-        f"WHEN {column} {'IS' if cell is None else '='} {_literal(cell)} THEN {fill}"
-        for cell, fill in fills.items()
+        f"WHEN {column} {'IS' if cell is None else '='} {_literal(cell)} "
+        f"THEN {_literal(value)}"
+        for cell, value in term.cases.items()
     ]
-    return f"CASE {' '.join(cases)} ELSE {column} END" if cases else column
+    rest = column if term.is_straight else _literal(term.default)
+    return f"CASE {' '.join(cases)} ELSE {rest} END"
 
 
 def _literal(value: Any) -> str:

@@ -1,121 +1,206 @@
-"""A linear model's faces as sums of terms, each about one column of the raw table.
+"""Folding the traced columns into the faces, which become sums of terms of raw columns.
 
 In a term, None is the missing value, SQL's NULL. NaN stands apart from it only in a
 column where the pipeline has met None and so tells the two apart.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+from functools import partial
+from itertools import groupby
+from math import inf, nextafter
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._core.arrays import Floats, Indices
-from ._columns import NAN, Column
-from ._pipeline import Parts
+from .._core.arrays import Floats
+from .._model.model import Model
+from .._model.table import NAN, Table, column_names
+from .._model.term import Term, in_order
+from .._model.term_model import Origin, RawColumn, TermModel
+from ._columns import Column, Encoding
 
 
-class Term(NamedTuple):
-    """A column's number or, with `values`, whether it is one of them: 1 or 0."""
+class _Source:
+    """All that the traced columns know about the raw column that they come from."""
 
-    source: int
-    fills: tuple[tuple[Any, Any], ...]  # cells, and what they count as
-    values: frozenset[Any] | None = None
-    negated: bool = False
+    def __init__(self, columns: list[Column], seen: list[RawColumn]) -> None:
+        self.columns = columns
+        # The columns of one encoder share their categories.
+        known = {id(e.known): e.known for c in columns if (e := c.encoding)}.values()
+        cells = set().union(*known, *(c.fills for c in columns))
+        self.distinct = None in cells
+        codes = set().union(*(c.codes for c in columns), *(s.codes for s in seen))
+        levels = cells.union(*(s.levels for s in seen)) - {None, NAN} - codes
+        kinds = [each.kind for each in (*columns, *seen) if each.kind]
+        kind = kinds[0] if kinds else "number"
+        self.raw = RawColumn(kind, tuple(in_order(levels)), tuple(in_order(codes)))
+
+    def cell(self, value: Any) -> Any:
+        return None if value is NAN and not self.distinct else value
+
+    def base(self, column: Column) -> Term:
+        """Return the column before any encoding and scaling."""
+        fills = tuple((self.cell(a), self.cell(b)) for a, b in column.fills.items())
+        apart = self.raw.kind == "text" and not self.distinct
+        return replace(
+            column.curve,
+            column=column.source,
+            kind=self.raw.kind,
+            fills=fills or column.curve.fills,
+            none_is_level=apart and bool(column.none_is_level),
+        )
+
+    def among(self, column: Column, values: Mapping[Any, float], rest: float) -> Term:
+        """Return the term with these values for some cells, and one for the rest."""
+        cells = {self.cell(cell): values[cell] for cell in in_order(values)}
+        if NAN in cells:
+            cells.setdefault(None, rest)
+        levels = tuple(cells.items())
+        return replace(self.base(column), shape="constant", levels=levels, default=rest)
+
+    def terms(self, column: Column) -> Iterator[tuple[Term, float]]:
+        """Yield the terms that add up to a column before its scaling, with factors."""
+        if (encoding := column.encoding) is None:
+            yield self.base(column), 1.0
+            return
+        groups: dict[float, dict[Any, float]] = defaultdict(dict)
+        for cell, level in encoding.levels.items():
+            if encoding.cuts or level not in encoding.defaults:
+                groups[level][cell] = 1.0
+        for level, cells in groups.items():
+            yield self.among(column, cells, 0.0), level
+        others = {cell: 0.0 for cells in groups.values() for cell in cells}
+        if not encoding.cuts:
+            if encoding.defaults[0]:
+                yield self.among(column, others, 1.0), encoding.defaults[0]
+            return
+        listed = self.among(column, others, 0.0)
+        for low, high, level in _bins(encoding):
+            yield _interval(listed, low, high), level
+
+    def guards(self) -> Iterator[Term]:
+        """Yield terms that are NaN where the pipeline raises an error."""
+        done = set()
+        for column in self.columns:
+            if (encoding := column.encoding) is None:
+                yield self.base(column)
+                continue
+            key = id(encoding.known), *column.fills.items()
+            if encoding.cuts:
+                levels = tuple((self.cell(cell), 0.0) for cell in encoding.levels)
+                yield replace(self.base(column), levels=levels)
+            elif key not in done and (encoding.strict or encoding.defaults[0] is NAN):
+                done.add(key)
+                yield self.among(column, dict.fromkeys(encoding.known, 0.0), NAN)
+            if undefined := {k: x for k, x in encoding.levels.items() if x is NAN}:
+                yield self.among(column, undefined, 0.0)
 
 
-class Faces(NamedTuple):
-    """The faces ``coef @ terms + intercept``, and the columns that they came from."""
+def _bins(encoding: Encoding) -> Iterator[tuple[float, float, float]]:
+    """Yield the ends and the number of each run of bins that share one."""
+    ends = [-inf, *encoding.cuts, inf]
+    for level, run in groupby(range(len(ends) - 1), encoding.defaults.__getitem__):
+        places = list(run)
+        if (low := ends[places[0]]) < (high := ends[places[-1] + 1]):
+            yield low, high, level
 
-    terms: list[Term]
-    coef: Floats
-    intercept: Floats
-    columns: list[Column]
-    origin: Indices  # for each term, a column that it is part of
+
+def _interval(listed: Term, low: float, high: float) -> Term:
+    """Return ``low < x <= high``, closed on the side that has the shorter numbers."""
+    right = low, high
+    left = tuple(x if abs(x) == inf else nextafter(x, inf) for x in right)
+    if len(repr(left)) < len(repr(right)):
+        return replace(
+            listed, shape="interval", low=left[0], high=left[1], closed="left"
+        )
+    return replace(listed, shape="interval", low=low, high=high)
 
 
-def expand(parts: Parts) -> Faces:
-    """Return a linear model's faces over the raw table."""
-    coef, columns = parts.flat_coef(), _with_one_null(parts.columns)
+def _constant(column: Column) -> float | None:
+    """Return the encoding's one number, if it has no other."""
+    if column.encoding is None:
+        return None
+    first, *others = {*column.encoding.defaults, *column.encoding.levels.values()}
+    return None if others else first
+
+
+def fold_columns(
+    model: Model, columns: list[Column], seen: Mapping[int, list[RawColumn]]
+) -> TermModel:
+    """Return the model over the raw table, given its features as traced `columns`.
+
+    `seen` has what the classifier itself knows about each raw column.
+    """
+    grouped: dict[int, list[Column]] = {source: [] for source in seen}
+    for column in columns:
+        grouped.setdefault(column.source, []).append(column)
+    sources = {j: _Source(group, seen.get(j, [])) for j, group in grouped.items()}
+    origins, matrix = _expansion(columns, sources)
+    shifts = np.array([c.shift + c.scale * (_constant(c) or 0) for c in columns])
+    terms, coef = tuple(origins), model.coef @ matrix
+    used = {terms[k] for k in np.flatnonzero(coef.any(axis=0))}
+    guards = dict.fromkeys(
+        guard for j in sorted({t.column for t in used}) for guard in sources[j].guards()
+    )
+    shared = {field.name: getattr(model, field.name) for field in fields(Model)}
+    shared |= {
+        "coef": coef,
+        "intercept": model.intercept + model.coef @ shifts,
+        "typical": None,
+        "lengths": model.face_lengths(),
+        "prepare": partial(_table, model),
+    }
+    return TermModel(
+        terms=terms,
+        origins=tuple(origins.values()),
+        guards=tuple(guard for guard in guards if guard not in used),
+        schema={j: s.raw for j, s in sources.items() if s.raw != RawColumn()},
+        cancelled=np.abs(model.coef) @ np.abs(shifts),
+        typical_scores=_typical_scores(model, columns, shifts),
+        **shared,
+    )
+
+
+def _expansion(
+    columns: list[Column], sources: Mapping[int, _Source]
+) -> tuple[dict[Term, Origin], Any]:
+    """Return the distinct terms, and a matrix with each column's share of each."""
+    origins: dict[Term, Origin] = {}
     numbers: dict[Term, int] = {}
-    origin, entries = {}, []
+    entries = []
     for j, column in enumerate(columns):
-        for term, level in _terms(column):
-            number = numbers.setdefault(term, len(numbers))
-            origin[number] = j
-            entries.append((column.scale * level, j, number))
+        if not column.scale or _constant(column) is not None:
+            continue
+        origin = Origin(1 / abs(column.scale), *(column.box or (0.0, inf)), column.step)
+        for term, level in sources[column.source].terms(column):
+            if level and level is not NAN:
+                origins[term] = min(
+                    origins.get(term, origin), origin, key=lambda o: o[0]
+                )
+                number = numbers.setdefault(term, len(numbers))
+                entries.append((column.scale * level, j, number))
     weights, *places = np.reshape(entries, (-1, 3)).T
     shape = len(columns), len(numbers)
-    matrix = sparse.csr_array((weights, np.array(places, np.intp)), shape)
-    shifts = [c.usual() if _is_constant(c) else c.shift for c in columns]
-    intercept = parts.classifier.intercept_ + coef @ shifts
-    origins = np.fromiter(origin.values(), np.intp)
-    return Faces(list(numbers), coef @ matrix, intercept, columns, origins)
+    return origins, sparse.csr_array((weights, np.array(places, np.intp)), shape)
 
 
-def _with_one_null(columns: list[Column]) -> list[Column]:
-    """Write NaN as None, in the table's columns where None has no meaning yet."""
-    distinct = {
-        column.source
-        for column in columns
-        if None in column.fills or (column.encoding and None in column.encoding.known)
-    }
-
-    def null(value: Any) -> Any:
-        return None if value is NAN else value
-
-    @cache  # the columns of one encoder share their categories
-    def nulls(values: frozenset[Any]) -> frozenset[Any]:
-        return frozenset(map(null, values))
-
-    def renamed(column: Column) -> Column:
-        if encoding := column.encoding:
-            levels = {null(key): level for key, level in encoding.levels.items()}
-            encoding = encoding._replace(levels=levels, known=nulls(encoding.known))
-        fills = {null(key): null(fill) for key, fill in column.fills.items()}
-        return column._replace(fills=fills, encoding=encoding)
-
-    return [c if c.source in distinct else renamed(c) for c in columns]
+def _typical_scores(
+    model: Model, columns: list[Column], shifts: Floats
+) -> dict[int, Floats] | None:
+    if model.typical is None:
+        return None
+    scores: dict[int, Any] = {}
+    for j in np.flatnonzero(model.coef.any(axis=0)):
+        part = np.outer(model.typical[:, j] - shifts[j], model.coef[:, j])
+        scores[columns[j].source] = scores.get(columns[j].source, 0.0) + part
+    return scores
 
 
-def _is_constant(column: Column) -> bool:
-    encoding = column.encoding
-    return encoding is not None and {*encoding.levels.values()} <= {encoding.default}
-
-
-def _terms(column: Column) -> list[tuple[Term, float]]:
-    """Return the terms that add up to a column before its scaling, with factors."""
-    number = Term(column.source, tuple(column.fills.items()))
-    if column.encoding is None:
-        return [(number, 1.0)]
-    if _is_constant(column):
-        return []
-    default, groups = column.encoding.default, defaultdict(set)
-    for value, level in column.encoding.levels.items():
-        groups[level].add(value)
-    groups.pop(default, None)
-    others = frozenset().union(*groups.values())
-    terms = [(number._replace(values=frozenset(v)), x) for x, v in groups.items()]
-    terms.append((number._replace(values=others, negated=True), default))
-    return [(term, level) for term, level in terms if level and level is not NAN]
-
-
-def refusals(column: Column) -> list[Term]:
-    """Return the conditions under which the pipeline raises an error for a column."""
-    number = Term(column.source, tuple(column.fills.items()))
-    if (encoding := column.encoding) is None:
-        filled = column.fills.get(None) is not None
-        return [] if filled else [number._replace(values=frozenset([None]))]
-    found = []
-    if encoding.strict or encoding.default is NAN:
-        found.append(number._replace(values=encoding.known, negated=True))
-    if undefined := [key for key, level in encoding.levels.items() if level is NAN]:
-        found.append(number._replace(values=frozenset(undefined)))
-    return found
-
-
-def in_order(values: Iterable[Any]) -> list[Any]:
-    """Return a term's values sorted, with the missing ones last."""
-    return sorted(values, key=lambda value: (value is None, value is NAN, value))
+def _table(model: Model, X: Any) -> Table:
+    table = Table(X, model.names)
+    if table.shape[1] != model.n_features or column_names(X) not in (None, model.names):
+        model.prepare(X)  # the steps know whether they take such columns
+    return table

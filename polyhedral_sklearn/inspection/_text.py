@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ._geometry import faces_of, has_margin
-from ._pipeline import take_apart
+from ._pipeline import read_model
 from ._rounding import write_rules
-from ._terms import expand
 from ._wording import Wording, column_names
 
 _WIDTH = 80
@@ -63,16 +61,17 @@ def export_text(
     >>> sorted(line.split(": ")[1] for line in text.splitlines()[1:])
     ['dose < 25', 'dose > 15']
     """
-    parts = take_apart(model)
-    classifier, rules = parts.classifier, write_rules(parts, expand(parts), X)
-    wording = Wording(parts, rules, column_names(parts, feature_names))
+    fitted = read_model(model)
+    wording = Wording(
+        fitted, write_rules(fitted, X), column_names(fitted, feature_names)
+    )
 
     lines = [] if wording.binary else [_DEEPEST_WINS]
-    if not (wording.binary or has_margin(classifier)):  # short numbers do tie
+    if not (wording.binary or fitted.has_margin):  # short numbers do tie
         lines.append(_FIRST_WINS)
-    for label in dict.fromkeys(classifier.face_class_.tolist()):
-        lines.append(_heading(label, classifier.classes_.tolist()))
-        for face in faces_of(classifier, label):
+    for label in dict.fromkeys(fitted.classes[fitted.owners].tolist()):
+        lines.append(_heading(label, fitted.classes.tolist()))
+        for face in fitted.faces_of(label):
             lines += _wrapped(f"  face {face}:", wording.words(face))
     for title, words in wording.notes():
         lines += _wrapped(title, words)

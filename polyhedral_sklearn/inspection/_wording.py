@@ -4,26 +4,23 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from ._columns import NAN
-from ._geometry import NEVER, has_margin
-from ._pipeline import Parts
+from .._model.model import NEVER, Model
+from .._model.table import NAN
+from .._model.term import Term
 from ._rounding import Rules
-from ._terms import Term, in_order
 
 
 class Wording:
     """Writes the inequalities of one model."""
 
-    def __init__(self, parts: Parts, rules: Rules, names: list[str]) -> None:
+    def __init__(self, model: Model, rules: Rules, names: list[str]) -> None:
         self.rules, self.names = rules, list(map(name_text, names))
-        self.binary = len(parts.classifier.classes_) == 2
+        self.binary = model.binary
         # A margin keeps rows off the faces, unless a wrapper has moved them.
-        self.closed = parts.boundary.closed and (
-            parts.wrapped or not has_margin(parts.classifier)
-        )
+        self.closed = model.closed and (model.level is not None or not model.has_margin)
         self.used: dict[int, list[Term]] = {}
         for k in sorted({k for each in rules.inequalities for k in each.terms}):
-            self.used.setdefault(rules.terms[k].source, []).append(rules.terms[k])
+            self.used.setdefault(rules.terms[k].column, []).append(rules.terms[k])
         # Fills that hold for all terms of a column are said once, below the rules.
         self.fills = {source: _shared(terms) for source, terms in self.used.items()}
 
@@ -55,28 +52,39 @@ class Wording:
             (f"If {value_text(cell)}, count", [*entries[:-1], f"{entries[-1][:-1]}."])
             for cell, entries in by_cell.items()
         ]
-        if any(t.values is not None for terms in self.used.values() for t in terms):
+        if any(t.is_condition for terms in self.used.values() for t in terms):
             notes.insert(0, ("A condition in brackets", ["is 1 if it holds, else 0."]))
         return notes
 
     def _term(self, term: Term) -> str:
-        subject = self.names[term.source]
-        if term.fills and not self.fills[term.source]:
+        subject = self.names[term.column]
+        if term.fills and not self.fills[term.column]:
             cases = [f"or {value_text(b)} if {value_text(a)}" for a, b in term.fills]
             subject = f"({', '.join([subject, *cases])})"
-        if term.values is None:
+        if term.is_straight and not term.levels:
             return subject
-        values = ", ".join(map(value_text, in_order(term.values)))
-        verb = "is not" if term.negated else "is"
-        if len(term.values) == 1:
+        if term.shape != "constant" or term.kind == "date":
+            raise ValueError(f"The term {term} cannot be written as text.")
+        cells = _cells(term)
+        values = ", ".join(map(value_text, cells))
+        verb = "is not" if term.default else "is"
+        if len(cells) == 1:
             return f"({subject} {verb} {values})"
         return f"({subject} {verb} in [{values}])"
+
+
+def _cells(term: Term) -> list[Any]:
+    return [cell for cell, value in term.levels if value != term.default]
 
 
 def _shared(terms: list[Term]) -> dict[Any, Any]:
     """Return the fills that all terms agree on, bar those that flag what is filled."""
     filled = frozenset(cell for term in terms for cell, _ in term.fills)
-    kinds = {term.fills for term in terms if term.fills or term.values != filled}
+    kinds = {
+        term.fills
+        for term in terms
+        if term.fills or {*_cells(term)} != filled or term.is_straight
+    }
     return dict(kinds.pop()) if len(kinds) == 1 else {}
 
 
@@ -99,11 +107,11 @@ def number_text(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")  # adding 0.0 clears -0.0
 
 
-def column_names(parts: Parts, given: Iterable[str] | None) -> list[str]:
+def column_names(model: Model, given: Iterable[str] | None) -> list[str]:
     """Return the names given, or else those seen in `fit`, or else x0, x1, ..."""
-    size = parts.n_features()
+    size = model.n_features
     if given is None:
-        return parts.feature_names() or [f"x{column}" for column in range(size)]
+        return model.names or [f"x{column}" for column in range(size)]
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise ValueError(f"feature_names must be a sequence of names. Got {given!r}.")
     names = [str(name) for name in given]

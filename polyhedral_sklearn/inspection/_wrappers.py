@@ -7,33 +7,56 @@ formulas or defaults is repeated here.
 
 from collections.abc import Iterator
 from copy import copy
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import FaceClassifier
 from .._core.arrays import EPS, Floats
+from .._model.model import Link, Model
+from .._rules._probability import probabilities
+from ._columns import FARTHEST, turning_point
 
 WRAPPERS = (
     CalibratedClassifierCV,
     FixedThresholdClassifier,
     TunedThresholdClassifierCV,
 )
-_DEEPEST = 1e100  # beyond any real score, and far from overflowing in a calibrator
-_PROBES = 256  # depths tried at once, so that eight rounds tell all floats apart
 _FLAT = 16 * EPS  # depths this near zero all have a probability of one half
 
+AnyModel = TypeVar("AnyModel", bound=Model)
 
-class Boundary(NamedTuple):
-    """The depth at which the class changes, and whether a row at it is inside."""
 
-    level: float
-    closed: bool
+class _Depth(ClassifierMixin, BaseEstimator):
+    """Stands in for a two-class model inside its wrappers. Its one column is depth."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @property
+    def classes_(self) -> Any:
+        return self.model.classes
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any) -> "_Depth":
+        return self
+
+    def decision_function(self, X: Floats) -> Floats:
+        return X[:, 0] if self.model.inside else -X[:, 0]
+
+    @available_if(lambda self: self.model.link is not None)
+    def predict_proba(self, X: Floats) -> Floats:
+        assert self.model.link is not None
+        return probabilities(self.decision_function(X), **self.model.link.params)
 
 
 def layers(model: Any) -> Iterator[Any]:
@@ -76,44 +99,45 @@ def _wrapped(wrapper: Any) -> Any:
     return wrapper.calibrated_classifiers_[0].estimator
 
 
-def fold(
-    wrappers: list[Any], classifier: FaceClassifier
-) -> tuple[FaceClassifier, Boundary]:
-    """Return a classifier that predicts as the first of `wrappers` does."""
+def fold_wrappers(wrappers: list[Any], model: AnyModel) -> AnyModel:
+    """Return the model that predicts as the first of `wrappers` does."""
     if not wrappers:
-        return classifier, Boundary(0.0, _inside_index(classifier) == 0)
-    labels = wrappers[0].classes_
-    if len(labels) != len(classifier.classes_):
+        return model
+    outer = relabelled(wrappers, model)
+    if not model.binary:
+        gain, shift = _log_odds(wrappers, outer)
+        return outer.moved(gain, shift, level=0.0)
+    level, closed = _boundary(wrappers, model)
+    model = replace(outer, level=level, closed=closed)
+    if np.isinf(level):
+        return model.moved(0.0, -np.sign(level))
+    return model.moved(shift=-level)
+
+
+def relabelled(wrappers: list[Any], model: AnyModel) -> AnyModel:
+    """Return the model with the wrappers' labels and probabilities, but unmoved."""
+    labels = wrappers[0].classes_ if wrappers else model.classes
+    if len(labels) != len(model.classes):
         raise ValueError(
             f"{type(wrappers[0]).__name__} was fitted on {len(labels)} classes, but "
-            f"the classifier in it on {len(classifier.classes_)}."
+            f"the classifier in it on {len(model.classes)}."
         )
-    if len(labels) > 2:
-        gain, shift = _calibration(wrappers, classifier)
-        return _moved(classifier, labels, gain, shift), Boundary(0.0, False)
-    boundary = _boundary(wrappers, classifier)
-    ones, level = np.ones(len(classifier.intercept_)), boundary.level
-    if np.isinf(level):
-        return _moved(classifier, labels, 0 * ones, -np.sign(level) * ones), boundary
-    return _moved(classifier, labels, ones, -level * ones), boundary
+    calibrations = [w for w in wrappers if isinstance(w, CalibratedClassifierCV)]
+    link = model.link
+    if calibrations:  # one around another is given probabilities, and not the decision
+        link = _link(calibrations[0]) if len(calibrations) == 1 else None
+    return replace(model, classes=labels, link=link)
 
 
-def _inside_index(classifier: FaceClassifier) -> int:
-    return classifier.classes_.tolist().index(classifier.face_class_.tolist()[0])
-
-
-def _moved(
-    classifier: FaceClassifier, labels: Any, gain: Floats, shift: Floats
-) -> FaceClassifier:
-    """Return a copy with these labels, whose face scores are ``gain * old + shift``."""
-    owners = labels[np.searchsorted(classifier.classes_, classifier.face_class_)]
-    moved = _with(classifier, classes_=labels, face_class_=owners)
-    moved.intercept_ = gain * classifier.intercept_ + shift
-    if len(labels) == 2:
-        moved.inside_class_ = owners[0]
-    for name in {"coef_", "dual_coef_", "_face_lengths"} & vars(classifier).keys():
-        setattr(moved, name, (getattr(classifier, name).T * gain).T)
-    return moved
+def _link(calibration: Any) -> Link:
+    fitted = calibration.calibrated_classifiers_[0]
+    each = fitted.calibrators
+    if fitted.method == "temperature":
+        return Link("temperature", {"beta": float(each[0].beta_)})
+    if fitted.method == "sigmoid":
+        return Link("sigmoid", {"curves": [(c.a_, c.b_) for c in each]})
+    curves = [(c.X_thresholds_, c.y_thresholds_) for c in each]
+    return Link("isotonic", {"curves": curves})
 
 
 def _with(original: Any, **attributes: Any) -> Any:
@@ -122,20 +146,16 @@ def _with(original: Any, **attributes: Any) -> Any:
     return changed
 
 
-def _calibration(
-    wrappers: list[Any], classifier: FaceClassifier
-) -> tuple[Floats, Floats]:
+def _log_odds(wrappers: list[Any], model: Model) -> tuple[Any, Any]:
     """Return for each face the gain and shift that give its class's log-odds."""
-    first, size = wrappers[0], len(classifier.intercept_)
-    method = getattr(first, "method", None) if len(wrappers) == 1 else None
+    first, link = wrappers[0], model.link
+    method = link.method if link and len(wrappers) == 1 else None
     if method == "temperature":  # one factor for all classes keeps their order
-        return np.ones(size), np.zeros(size)
-    if method == "sigmoid":
-        curves = first.calibrated_classifiers_[0].calibrators
-        gain, shift = -np.array([(curve.a_, curve.b_) for curve in curves]).T
+        return 1.0, 0.0
+    if link and method == "sigmoid":
+        gain, shift = -np.array(link.params["curves"]).T
         if (gain > 0).all():
-            owners = np.searchsorted(classifier.classes_, classifier.face_class_)
-            return gain[owners], shift[owners]
+            return gain[model.owners], shift[model.owners]
     raise ValueError(
         f"This {type(first).__name__} cannot be folded into the faces. With three or "
         "more classes only one calibration can, with method='temperature', or with "
@@ -143,34 +163,26 @@ def _calibration(
     )
 
 
-def _boundary(wrappers: list[Any], classifier: FaceClassifier) -> Boundary:
-    gauge, inside = _gauge(wrappers, classifier), _inside_index(classifier)
-    label = gauge.classes_[inside]
-    far_out, deep_in = gauge.predict(np.array([[-_DEEPEST], [_DEEPEST]])) == label
+def _boundary(wrappers: list[Any], model: Model) -> tuple[float, bool]:
+    """Return the depth at which the class changes, and if a row at it is inside."""
+    gauge = _gauge(wrappers, model)
+    label = gauge.classes_[model.inside]
+    far_out, deep_in = gauge.predict(np.array([[-FARTHEST], [FARTHEST]])) == label
     if far_out == deep_in:
-        return Boundary(-np.inf if deep_in else np.inf, False)
+        return -np.inf if deep_in else np.inf, False
     if far_out:
         raise ValueError(
             "CalibratedClassifierCV cannot be folded into the faces: it has reversed "
             "the classifier, whose scores were worse than chance on its rows."
         )
     closed = bool(_wins_ties(gauge) == label)
-    level = _last_out_and_first_in(gauge, label)[int(closed)]
-    return Boundary(float(level) if abs(level) > _FLAT else 0.0, closed)
+    level = turning_point(lambda x: gauge.predict(x[:, None]) == label)[closed]
+    return level if abs(level) > _FLAT else 0.0, closed
 
 
-def _gauge(wrappers: list[Any], classifier: FaceClassifier) -> Any:
-    """Return the wrappers around a classifier whose one column is a row's depth."""
-    gauge = _with(
-        classifier,
-        coef_=np.ones((1, 1)),
-        intercept_=np.zeros(1),
-        face_class_=classifier.face_class_[:1],
-        n_faces_=1,
-        n_features_in_=1,
-        _kernel={"name": "linear", "params": {}},
-    )
-    vars(gauge).pop("feature_names_in_", None)
+def _gauge(wrappers: list[Any], model: Model) -> Any:
+    """Return copies of the wrappers that take a row's depth for the row."""
+    gauge = _Depth(model)
     for wrapper in reversed(wrappers):
         if isinstance(wrapper, CalibratedClassifierCV):
             pair = _with(wrapper.calibrated_classifiers_[0], estimator=gauge)
@@ -186,19 +198,3 @@ def _wins_ties(gauge: Any) -> Any:
         return gauge.classes_[0]
     lowest = _with(gauge, threshold=-np.inf, best_threshold_=-np.inf)
     return lowest.predict(np.zeros((1, 1)))[0]
-
-
-def _last_out_and_first_in(gauge: Any, label: Any) -> Floats:
-    """Return the two neighbouring floats between which the class turns to `label`."""
-
-    def depths(ranks: list[int]) -> Floats:  # positive floats sort as their bits do
-        signed = np.array(ranks, np.int64)
-        return np.copysign(np.abs(signed).view(np.float64), signed)
-
-    high = int(np.float64(_DEEPEST).view(np.int64))
-    low = -high
-    while high - low > 1:
-        ranks = [low + (high - low) * i // _PROBES for i in range(_PROBES + 1)]
-        first = np.argmax(gauge.predict(depths(ranks)[:, None]) == label)
-        low, high = ranks[first - 1], ranks[first]
-    return depths([low, high])

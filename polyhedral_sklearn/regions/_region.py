@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import EPS, Floats, dense
-from ..inspection._geometry import has_margin, margin_scores
-from ..inspection._pipeline import Parts, take_apart
+from .._core.arrays import EPS, Floats
+from .._model.term_model import TermModel
+from ..inspection._pipeline import Parts, read_model, take_apart
 from ._columns import Columns, as_frame
 
 # Rounding may take a point on a face outside, and so may a solver's tolerance. These
@@ -64,7 +64,7 @@ class Region(NamedTuple):
 def two_class_parts(model: Any) -> Parts:
     """Return the parts of a fitted model, which must have one region."""
     parts = take_apart(model)
-    classes = parts.classifier.classes_
+    classes = parts.inner.classes
     if len(classes) != 2:
         raise ValueError(
             f"A region needs a model of two classes, but this one has {len(classes)} "
@@ -75,32 +75,32 @@ def two_class_parts(model: Any) -> Parts:
 
 def region_of(model: Any, labels: list[Any] | None = None) -> Region:
     """Return a linear model's region; `labels` name its columns if the model can't."""
-    parts = two_class_parts(model)
-    coef, intercept = parts.linear_faces()
+    two_class_parts(model)
+    fitted = read_model(model)
+    coef, intercept = fitted.affine()
     # Only the sign matters of a face that accepts or rejects everything.
     flat = ~coef.any(axis=1)
-    unit = np.where(flat, 1, margin_scores(parts.classifier, 1.0))
+    unit = np.where(flat, 1, fitted.margin_scores(1.0))
     intercept = np.where(flat, np.where(intercept > 0, 1, -1), intercept / unit)
     kept = ~flat | (intercept < 0)
-    names = parts.feature_names()
+    names = fitted.names
     return Region(
         model,
-        parts.classifier.inside_class_,
+        fitted.classes[fitted.inside],
         Columns(coef.shape[1], names or labels),
         names is not None,
         (coef / unit[:, None])[kept],
         intercept[kept],
-        parts.boundary.closed,
-        _reach(parts, coef),
+        fitted.closed,
+        _reach(fitted, coef),
     )
 
 
-def _reach(parts: Parts, coef: Floats) -> Floats:
+def _reach(model: TermModel, coef: Floats) -> Floats:
     """Return the data's radius in each column, or the step that adds 1 to a score."""
     # A coefficient fitted to a margin may be mere noise, and say nothing of the scale.
-    if has_margin(parts.classifier):
-        slopes = dense(abs(parts.affine_map()[0]).max(axis=0)).ravel()
-        return _ratio(parts.classifier.radius_, slopes)
+    if model.radius is not None:
+        return _ratio(model.radius, 1 / model.units())
     return _ratio(1, np.abs(coef).max(axis=0))
 
 

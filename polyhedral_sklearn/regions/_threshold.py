@@ -70,9 +70,9 @@ def limit_false_accepts(
         if not (isinstance(share, Real) and 0 < share < 1):
             raise ValueError(f"{name} must be between 0 and 1. Got {share!r}.")
     parts = two_class_parts(model)
-    classes = parts.classifier.classes_.tolist()
-    inside = classes.index(parts.classifier.inside_class_)
-    X, y = in_order(X, parts.feature_names()), column_or_1d(y)
+    fitted = parts.model
+    classes, inside = fitted.classes.tolist(), fitted.inside
+    X, y = in_order(X, fitted.names), column_or_1d(y)
     check_consistent_length(X, y)
     if unknown := set(y.tolist()) - set(classes):
         raise ValueError(
@@ -93,7 +93,7 @@ def limit_false_accepts(
         threshold=_just_above(scores[outside], allowed),
         pos_label=classes[inside],
         response_method=method,
-    ).fit(X, parts.classifier.classes_[np.where(outside, 1 - inside, inside)])
+    ).fit(X, fitted.classes[np.where(outside, 1 - inside, inside)])
 
 
 def _most_accepted(n_outside: int, rate: float, confidence: float) -> int:

@@ -1,0 +1,166 @@
+"""Faces that are sums of terms, each about one column of the raw table."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._core.arrays import EPS, Floats, Indices
+from .._spaces import scale_error
+from .._validation import as_numbers
+from .model import Chunk, Model
+from .table import NAN, Kind, Table
+from .term import Term, each_value
+
+_NOISE = 256 * EPS  # relative to a face's constants: the error of a sum of its terms
+
+
+class RawColumn(NamedTuple):
+    """What `fit` saw in a column: all categories, and the codes that mean missing."""
+
+    kind: Kind = "number"
+    levels: tuple[Any, ...] = ()
+    codes: tuple[Any, ...] = ()
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "RawColumn":
+        """Return the column that an estimator stores as plain data."""
+        lists = (tuple(data.get(key) or ()) for key in ("levels", "codes"))
+        return cls(data["kind"], *lists)
+
+
+class Origin(NamedTuple):
+    """How the classifier saw a term: it saw 1 for a change of `unit`.
+
+    The training rows touch the box ``centre ± reach``. `step` names the step that made
+    the term other than linear, if one did.
+    """
+
+    unit: float = 1.0
+    centre: float = 0.0
+    reach: float = inf
+    step: str | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TermModel(Model):
+    """`coef` is over `terms`. Only columns that some face uses are read.
+
+    Attributes
+    ----------
+    terms : tuple of Term
+    origins : tuple of Origin
+        One for each term.
+    guards : tuple of Term
+        More terms of the used columns, which are NaN wherever the model raises.
+    schema : dict of RawColumn
+        By position. A column that is absent holds plain numbers.
+    cancelled : ndarray of shape (n_faces,) or 0
+        The size of the constants that went into each intercept and may have cancelled.
+    typical_scores : dict of ndarrays of shape (n_classes, n_faces), or None
+        `column_scores` for a typical row of each class, where steps have been folded
+        in. It then takes the place of `typical`.
+    """
+
+    terms: tuple[Term, ...]
+    origins: tuple[Origin, ...]
+    guards: tuple[Term, ...] = ()
+    schema: Mapping[int, RawColumn] = field(default_factory=dict)
+    cancelled: Floats | float = 0.0
+    typical_scores: Mapping[int, Floats] | None = None
+
+    def moved(self, gain: Any = 1.0, shift: Any = 0.0, **changes: Any) -> "TermModel":
+        if (scores := self.typical_scores) is not None:
+            changes["typical_scores"] = {j: gain * x for j, x in scores.items()}
+        return super().moved(gain, shift, cancelled=gain * self.cancelled, **changes)
+
+    def used(self) -> Indices:
+        """Return the terms that are in some face."""
+        return np.flatnonzero(self.coef.any(axis=0))
+
+    def chunks(self, rows: Table, rough: bool = False) -> Iterator[Chunk]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if (matrix := self._sparse_values(rows)) is not None:
+                scores = self.coef @ matrix.T
+            else:
+                scores = np.zeros((len(self.coef), rows.shape[0]))
+                for _, part in self._by_column(rows):
+                    scores += part
+            scores += self.intercept[:, None]
+        if not np.isfinite(scores).all():
+            raise ValueError(scale_error("A score"))
+        yield slice(0, rows.shape[0]), scores, 0.0
+
+    def column_scores(self, X: Any) -> Iterator[tuple[int, Floats]]:
+        """Yield each used raw column, and its part of the scores (n_rows, n_faces)."""
+        return ((j, part.T) for j, part in self._by_column(self.prepare(X)))
+
+    def values(self, X: Any) -> Any:
+        """Return a sparse (n_rows, n_terms) matrix that has the used terms' values."""
+        table = self.prepare(X)
+        if (matrix := self._sparse_values(table)) is not None:
+            return matrix
+        columns = [sparse.csc_array((table.shape[0], 1))] * len(self.terms)
+        used = self.used()
+        for k, values in each_value([self.terms[k] for k in used], table):
+            columns[used[k]] = sparse.csc_array(values[:, None])
+        return sparse.hstack([sparse.csc_array((table.shape[0], 0)), *columns], "csc")
+
+    def _by_column(self, table: Table) -> Iterator[tuple[int, Floats]]:
+        """Add up term by term, so that no row's score depends on the other rows."""
+        used = self.used()
+        terms = [*(self.terms[k] for k in used), *self.guards]
+        column, total = -1, None
+        for k, values in each_value(terms, table):
+            if k >= len(used):
+                continue
+            part = self.coef[:, used[k], None] * values
+            if total is not None and terms[k].column == column:
+                total += part
+                continue
+            if total is not None:
+                yield column, total
+            column, total = terms[k].column, part
+        if total is not None:
+            yield column, total
+
+    def _sparse_values(self, table: Table) -> Any:
+        """Return the terms as columns of a sparse X, if they are no more than that."""
+        if table.sparse is None or not all(t.is_plain for t in self.terms):
+            return None
+        return as_numbers(table.sparse)[:, [term.column for term in self.terms]]
+
+    def noise(self) -> Floats:
+        """Return how near zero each face's score must be to count as a tie."""
+        level = abs(self.level or 0.0)
+        return _NOISE * (np.abs(self.intercept) + self.cancelled + level)
+
+    def affine(self) -> tuple[Floats, Floats]:
+        """Return normals and intercepts over X, for rows with no missing cell."""
+        coef = np.zeros((len(self.coef), self.n_features))
+        intercept = self.intercept.copy()
+        for k in self.used():
+            term, step = self.terms[k], self.origins[k].step
+            absent = {None, NAN, *self.schema.get(term.column, RawColumn()).codes}
+            if term.is_straight:
+                coef[:, term.column] += self.coef[:, k]
+            elif term.shape == "constant" and term.cases.keys() <= absent:
+                intercept += self.coef[:, k] * term.default
+            else:
+                name = self.names[term.column] if self.names else term.column
+                raise ValueError(
+                    f"{f'The step {step}' if step else 'A term'} cannot be folded into "
+                    f"the faces: it is not linear in the column {name!r} of X."
+                )
+        return coef, intercept
+
+    def units(self) -> Floats:
+        """Return the least change in each raw column that the classifier saw as 1."""
+        units = np.full(self.n_features, inf)
+        for term, origin in zip(self.terms, self.origins, strict=True):
+            if term.is_straight:
+                units[term.column] = min(units[term.column], origin.unit)
+        return units
