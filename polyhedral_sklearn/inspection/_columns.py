@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -162,10 +163,11 @@ def binned(
     if not column.arithmetic:
         return _restarted(column, Encoding({}, tuple(values), cuts=tuple(cuts)), step)
     order = 1 if column.scale >= 0 else -1
-    ends = [
-        turning_point(lambda x, c=c: (column.computed(x) > c) == (order > 0))[0]  # type: ignore[misc]
-        for c in cuts[::order]
-    ]
+
+    def is_past(cut: float, x: Floats) -> Any:
+        return (column.computed(x) > cut) == (order > 0)
+
+    ends = [turning_point(partial(is_past, cut))[0] for cut in cuts[::order]]
     levels = Encoding(column.filled, ()).mapped(by_bin).levels
     encoding = Encoding(levels, tuple(values[::order]), cuts=tuple(ends))
     return _restarted(column._replace(fills={}), encoding, step)
@@ -185,11 +187,12 @@ def logged(column: Column, step: str) -> Column:
 def through_term(column: Column, term: Term) -> Column:
     """Return the column followed by one of the classifier's own terms."""
     cases = {NAN if cell is None else cell: x for cell, x in term.cases.items()}
+
+    def value(cell: Any) -> float:
+        return cases[cell] if cell in cases else term.curve(np.array([cell])).item()
+
     if column.encoding is not None:
-        return mapped(
-            column,
-            lambda x: list(map(cases.get, map(_one_nan, x), term.curve(x))),
-        )
+        return mapped(column, lambda x: [value(_one_nan(v)) for v in x])
     if not column.is_raw() and cases.keys() != {NAN}:
         raise unfoldable(
             "before the classifier", "the rules look for codes that have been scaled"
@@ -201,9 +204,7 @@ def through_term(column: Column, term: Term) -> Column:
         return column._replace(curve=term)
     if term.shape == "constant":
         return _restarted(column, Encoding(cases, (term.default,)), None)
-    own = {
-        k: cases.get(x, *term.curve(np.array([x]))) for k, x in column.filled.items()
-    }
+    own = {k: value(x) for k, x in column.filled.items()}
     levels = {k: float(x) for k, x in (cases | own).items() if not math.isnan(x)}
     column = column._replace(fills={}, filled={})
     if term.shape == "interval":

@@ -272,11 +272,13 @@ def _through_bins(step: Any, columns: list[Column]) -> list[Column]:
         ordinal = binned(column, cuts, places.tolist(), "KBinsDiscretizer")
         if step.encode == "ordinal":
             result.append(ordinal)
-        else:  # NaN stays NaN
-            result += [
-                mapped(ordinal, lambda x, k=k: 1 - np.sign(x - k) ** 2) for k in places
-            ]  # type: ignore[misc]
+        else:
+            result += [mapped(ordinal, partial(_is_bin, place)) for place in places]
     return result
+
+
+def _is_bin(place: float, bins: Any) -> Any:
+    return np.where(np.isnan(bins), NAN, bins == place)
 
 
 _TRACERS: dict[type, Callable[[Any, list[Column]], list[Column]]] = {

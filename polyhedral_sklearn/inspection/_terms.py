@@ -34,7 +34,7 @@ class _Source:
         self.distinct = None in cells
         codes = set().union(*(c.codes for c in columns), *(s.codes for s in seen))
         levels = cells.union(*(s.levels for s in seen)) - {None, NAN} - codes
-        kinds = [each.kind for each in (*columns, *seen) if each.kind]
+        kinds = [c.kind for c in columns if c.kind] + [raw.kind for raw in seen]
         kind = kinds[0] if kinds else "number"
         self.raw = RawColumn(kind, tuple(in_order(levels)), tuple(in_order(codes)))
 
