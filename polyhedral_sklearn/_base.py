@@ -121,6 +121,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
             "radius": state.get("radius_"),
             "gamma": state.get("gamma_"),
             "link": None if softmax is None else Link("softmax", softmax),
+            "points_per_logit": state.get("points_per_logit_"),
             "typical": state.get("_typical"),
             "prepare": self._take_rows,
         }

@@ -58,6 +58,8 @@ class Model:
         The normals' lengths in feature space, where `coef` does not tell them.
     link : Link or None
         None if the model has no probabilities.
+    points_per_logit : float or None
+        The scale of a card's scores, if they are whole points.
     typical : ndarray of shape (n_classes, n_model_features) or None
         The features of a typical training row of each class, if `fit` kept them.
     level : float or None
@@ -78,6 +80,7 @@ class Model:
     gamma: float | None = None
     lengths: Floats | None = None
     link: Link | None = None
+    points_per_logit: float | None = None
     typical: Floats | None = None
     level: float | None = None
     prepare: Callable[[Any], Any] = lambda rows: rows
