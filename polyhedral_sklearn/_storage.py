@@ -23,6 +23,16 @@ def _to_format_3(state: State) -> State:
     state = {name: value for name, value in state.items() if name != "_objects"}
     if "_training" in state:
         state["gamma_"] = float(state["_training"]["gamma"])
+    return _rules_to_format_3(state) if "max_terms" in state else state
+
+
+def _rules_to_format_3(state: State) -> State:
+    """A rule classifier of format 2 is linear in the columns of X."""
+    state = {name: value for name, value in state.items() if name != "_kernel"}
+    state |= {"terms": "linear", "missing_values": float("nan")}
+    if "coef_" in state:
+        state |= dict.fromkeys(("_terms", "_schema", "_typical"))
+        state["points_per_logit_"] = 1.0
     return state
 
 

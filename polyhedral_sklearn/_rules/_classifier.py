@@ -1,41 +1,52 @@
 """The estimator. Stored models name this module."""
 
-from collections.abc import Mapping
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._base import FaceClassifier, without_fit
-from .._core.arrays import Floats, Indices, Matrix
+from .._core.arrays import Floats
+from .._model.model import Model
+from .._model.term import Term
 from .._validation import (
     check_parameters,
     check_width,
     is_integer,
     take_inside,
     take_weights,
-    take_X,
     take_y,
 )
-from ._polyhedron import Limits, Polyhedron, fit_polyhedron
-from ._probability import NEVER, calibrate, probabilities
-from ._rounding import DOUBLE_DIGITS
+from ._card import Card, fit_card
+from ._inputs import Column, Rows, as_numbers_if_possible, read_rows, take_signs
+from ._polyhedron import Task
+from ._probability import probabilities
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from dataclasses import replace
+from typing_extensions import Self
 
+_MODES = ("linear", "capped", "steps")
 _COUNT = (lambda value: is_integer(value, 1), "an integer >= 1")
+_RULES = {
+    "max_terms": _COUNT,
+    "digits": _COUNT,
+    "terms": (lambda v: isinstance(v, str) and v in _MODES, f"one of {_MODES}"),
+}
 
 
 class PolyhedralRuleClassifier(FaceClassifier):
     """A few short inequalities, in the units of X, that a person can read.
 
     One class is predicted where all of the inequalities hold, and the other where any
-    fails. The slack of the tightest one is close to the log-odds. Columns need no
-    scaling. Time and memory grow at most in proportion to the rows.
+    fails. The slack of the tightest one is close to the log-odds. X may be a raw table,
+    with text, categories, booleans, dates and missing cells, and needs no scaling. Time
+    and memory grow at most in proportion to the rows.
 
     Parameters
     ----------
@@ -45,19 +56,29 @@ class PolyhedralRuleClassifier(FaceClassifier):
         Fewer are used when more do not help.
     t : int, default=4
         The most faces of a polyhedron.
+    terms : {"linear", "capped", "steps"}, default="linear"
+        How a number or a date x enters a face: as x; as x, ``min(x, c)`` or
+        ``max(x, c)``; or as ``x > c`` or ``x <= c``, with whole points. The cuts c are
+        round. A category always enters as ``x in {...}``.
+    missing_values : value, list or dict, default=np.nan
+        Codes, such as -7, that stand for a missing cell, for all columns or in a dict
+        by column. NaN, None and NaT are always missing. Each code can have a term of
+        its own. It meets no step, and in other terms counts as a round median.
     monotonic_cst : array-like of shape (n_features,) or dict, default=None
         For each column, 1 if `decision_function` may only rise with it, -1 if it may
         only fall, and 0 for no constraint. A dict maps column names to these values.
-        Two classes only.
+        Categories need an order. Two classes only.
     digits : int, default=2
         The most significant digits of a coefficient. An intercept has as many, or more
-        if its face would be misplaced without them, as in ``year > 2015``.
-    inside : {"auto", "positive", "negative"}, default="auto"
+        if its face would be misplaced without them, as in ``year > 2015``. With steps,
+        the most digits of a term's points.
+    inside : label or {"auto", "positive", "negative"}, default="auto"
         The class inside the polyhedron: ``"positive"`` is ``classes_[1]`` and
-        ``"negative"`` is ``classes_[0]``. ``"auto"`` tries both. Ignored with three or
-        more classes.
+        ``"negative"`` is ``classes_[0]``. ``"auto"`` takes ``classes_[1]`` unless the
+        other is clearly better. Ignored with three or more classes.
     class_weight : dict or "balanced", default=None
-        Multiplies the weight of each class's rows.
+        Multiplies the weight of each class's rows in fitting the coefficients. It is
+        no evidence, so the terms are chosen without it.
     random_state : int, RandomState or None, default=0
         Draws the rows that the terms are chosen on, when a class has over 10,000. It
         has no effect on smaller tables.
@@ -70,10 +91,15 @@ class PolyhedralRuleClassifier(FaceClassifier):
         The label inside. Two classes only.
     n_faces_ : int or ndarray of shape (n_classes,)
         The number of faces. If no column helps, there is one, with no terms.
-    coef_ : ndarray of shape (n_faces, n_features)
-        Each face's inward normal, in the units of X.
+    terms_ : list of dict
+        What each column of `coef_` multiplies. For finite numbers under ``"linear"``
+        these are the columns of X, and otherwise the terms in use.
+    coef_ : ndarray of shape (n_faces, n_terms)
+        Each face's inward normal, in the units of X, or its points.
     intercept_ : ndarray of shape (n_faces,)
         Each face's constant term.
+    points_per_logit_ : float
+        With steps, the points that multiply the odds by e. Otherwise 1.
     face_class_ : ndarray of shape (n_faces,)
         The class inside the polyhedron that each face belongs to.
     n_features_in_ : int
@@ -94,21 +120,28 @@ class PolyhedralRuleClassifier(FaceClassifier):
     True
     """
 
+    points_per_logit_: float
     _calibration: dict[str, float]
+    _terms: list[dict[str, Any]] | None
+    _schema: list[dict[str, Any]] | None
 
     def __init__(
         self,
         max_terms: int = 12,
         t: int = 4,
         *,
+        terms: str = "linear",
+        missing_values: Any = np.nan,
         monotonic_cst: Any = None,
         digits: int = 2,
-        inside: str = "auto",
+        inside: Any = "auto",
         class_weight: Any = None,
         random_state: Any = 0,
     ) -> None:
         self.max_terms = max_terms
         self.t = t
+        self.terms = terms
+        self.missing_values = missing_values
         self.monotonic_cst = monotonic_cst
         self.digits = digits
         self.inside = inside
@@ -122,7 +155,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             The training rows.
         y : array-like of shape (n_samples,)
             The labels.
@@ -136,21 +169,47 @@ class PolyhedralRuleClassifier(FaceClassifier):
         self : object
             The fitted estimator.
         """
-        rules = {"max_terms": _COUNT, "digits": _COUNT}
-        check_parameters(self.get_params(deep=False), True, rules)
+        check_parameters(self.get_params(deep=False), True, _RULES)
         draft = copy(self)
         draft.__dict__ = without_fit(vars(self))
-        X = take_X(draft, X, objects=False, reset=True)
-        classes, labels = take_y(y, X.shape[0])
-        check_width(X.shape[1], len(classes), "linear")
+        if hasattr(X, "columns"):
+            validate_data(draft, X, skip_check_array=True)
+        names = draft._names()
+        rows = read_rows(X, self.missing_values, names)
+        n_rows, draft.n_features_in_ = rows.values.shape
+        classes, labels = take_y(y, n_rows)
+        check_width(draft.n_features_in_, len(classes), "linear")
         weight = take_weights(sample_weight, self.class_weight, classes, labels)
-        polyhedra = draft._fit_polyhedra(X, labels, weight, classes)
-        draft.__dict__.update(_attributes(classes, polyhedra))
-        rows = weight > 0
-        decision = replace(draft._model(), prepare=lambda rows: rows).decision(X)[rows]
-        draft._calibration = calibrate(decision, labels[rows], weight[rows])
+        evidence = take_weights(sample_weight, None, classes, labels) * (weight > 0)
+        if plain := self.terms == "linear" and rows.is_plain:
+            rows = rows._replace(columns=[Column()] * draft.n_features_in_)
+        task = Task(
+            rows,
+            evidence,
+            weight,
+            self.terms,
+            int(self.max_terms),
+            int(self.t),
+            take_signs(self.monotonic_cst, rows, names, len(classes)),
+            check_random_state(self.random_state),
+        )
+        inside = take_inside(self.inside, classes)
+        card = fit_card(task, labels, len(classes), inside, int(self.digits))
+        draft.__dict__.update(_face_attributes(card, classes))
+        draft.__dict__.update(
+            _over_columns(card, rows) if plain else _over_terms(card, rows, names)
+        )
         self.__dict__ = draft.__dict__
         return self
+
+    @property
+    def terms_(self) -> list[dict[str, Any]]:
+        """What each column of `coef_` multiplies."""
+        check_is_fitted(self)
+        if self._terms is not None:
+            return deepcopy(self._terms)
+        names = self._names() or [None] * self.n_features_in_
+        return [Term(j).to_dict(name) for j, name in enumerate(names)]
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class.
@@ -160,7 +219,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             The rows.
 
         Returns
@@ -170,70 +229,63 @@ class PolyhedralRuleClassifier(FaceClassifier):
         """
         return probabilities(self.decision_function(X), **self._calibration)
 
-    def _fit_polyhedra(
-        self, X: Matrix, labels: Indices, weight: Floats, classes: NDArray[Any]
-    ) -> list[Polyhedron]:
-        n_classes, inside = len(classes), take_inside(self.inside, classes)
-        signs = _take_signs(self, n_classes)
-        digits = min(int(self.digits), DOUBLE_DIGITS)
-        limits = Limits(int(self.max_terms), int(self.t), digits, signs)
-        random = check_random_state(self.random_state)
-        if n_classes == 2:
-            sides = (True, False) if inside is None else (bool(inside),)
-            return [fit_polyhedron(X, labels == 1, weight, sides, limits, random)]
-        empty = Polyhedron(np.zeros((1, X.shape[1])), np.array([NEVER]), True)
-        return [
-            fit_polyhedron(X, labels == label, weight, (True,), limits, random)
-            if total
-            else empty
-            for label, total in enumerate(np.bincount(labels, weight))
-        ]
+    def _names(self) -> list[str] | None:
+        names = vars(self).get("feature_names_in_")
+        return None if names is None else names.tolist()
+
+    def _model(self) -> Model:
+        model = super()._model()
+        in_logits = model.points_per_logit == 1
+        return replace(model, points_per_logit=None) if in_logits else model
+
+    def _take_rows(self, X: Any) -> Any:
+        if (schema := vars(self).get("_schema")) is None:
+            return super()._take_rows(X)
+        if all(column["kind"] != "text" for column in schema):
+            X = as_numbers_if_possible(X)
+        table = super()._take_rows(X)
+        if not (
+            sparse.issparse(X) or isinstance(X, np.ndarray) and X.dtype.kind == "f"
+        ):
+            used = {term["column"] for term in self._terms or ()}  # checked when scored
+            for j, column in enumerate(schema):
+                if j not in used and not column.get("empty"):
+                    table.read(j, column["kind"])
+        return table
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         return tags
 
 
-def _take_signs(estimator: PolyhedralRuleClassifier, n_classes: int) -> Floats:
-    """Return `monotonic_cst` as one sign for each column."""
-    given, size = estimator.monotonic_cst, estimator.n_features_in_
-    if given is None:
-        return np.zeros(size)
-    if isinstance(given, Mapping):
-        if not hasattr(estimator, "feature_names_in_"):
-            raise ValueError(
-                "monotonic_cst is a dict, but X has no column names. Pass a data "
-                "frame, or give one value for each column."
-            )
-        names = estimator.feature_names_in_.tolist()
-        if unknown := [name for name in given if name not in names]:
-            raise ValueError(f"monotonic_cst names {unknown}, which are not in X.")
-        given = [given.get(name, 0) for name in names]
-    signs = np.asarray(given, dtype=object)
-    if signs.shape != (size,) or not np.isin(signs, (-1, 0, 1)).all():
-        raise ValueError(
-            "The 'monotonic_cst' parameter must give -1, 0 or 1 for each of the "
-            f"{size} columns of X. Got {estimator.monotonic_cst!r}."
-        )
-    if n_classes > 2 and signs.any():
-        raise ValueError(f"monotonic_cst needs two classes, but y has {n_classes}.")
-    return signs.astype(np.float64)
-
-
-def _attributes(classes: NDArray[Any], polyhedra: list[Polyhedron]) -> dict[str, Any]:
-    n_faces = np.array([len(polyhedron.coef) for polyhedron in polyhedra])
+def _face_attributes(card: Card, classes: NDArray[Any]) -> dict[str, Any]:
     state = {
         "classes_": classes,
-        "coef_": np.vstack([polyhedron.coef for polyhedron in polyhedra]),
-        "intercept_": np.hstack([polyhedron.intercept for polyhedron in polyhedra]),
-        "_kernel": {"name": "linear", "params": {}},
+        "intercept_": card.intercept,
+        "face_class_": classes[card.owners],
+        "points_per_logit_": card.points_per_logit,
+        "_calibration": card.calibration,
     }
     if len(classes) > 2:
-        return state | {"n_faces_": n_faces, "face_class_": classes.repeat(n_faces)}
-    inside = int(polyhedra[0].holds_positive)
-    return state | {
-        "n_faces_": int(n_faces[0]),
-        "face_class_": classes[[inside]].repeat(n_faces),
-        "inside_class_": classes[inside],
-    }
+        return state | {"n_faces_": np.bincount(card.owners)}
+    inside = classes[card.owners[0]]
+    return state | {"n_faces_": len(card.owners), "inside_class_": inside}
+
+
+def _over_columns(card: Card, rows: Rows) -> dict[str, Any]:
+    """Return the attributes of a card whose terms are X's own columns."""
+    columns = np.array([term.column for term in card.terms], np.intp)
+    coef = np.zeros((len(card.coef), len(rows.columns)))
+    typical = np.zeros((len(card.typical), len(rows.columns)))
+    np.add.at(coef.T, columns, card.coef.T)
+    typical[:, columns] = card.typical
+    return {"coef_": coef, "_typical": typical, "_terms": None, "_schema": None}
+
+
+def _over_terms(card: Card, rows: Rows, names: list[str] | None) -> dict[str, Any]:
+    terms = [term.to_dict(names and names[term.column]) for term in card.terms]
+    schema = [column.to_dict() for column in rows.columns]
+    state = {"coef_": card.coef, "_typical": card.typical}
+    return state | {"_terms": terms, "_schema": schema}

@@ -30,10 +30,6 @@ class Units(NamedTuple):
     centre: Floats
     scale: Floats
 
-    def only(self, columns: Indices) -> "Units":
-        """Return the units of some of the columns."""
-        return Units(*(field[columns] for field in self))
-
     def apply(self, X: Matrix, reach: float) -> Matrix:
         """Return standard columns within ±`reach`, as rows and as sparse as X."""
         table = X[:, self.source].T
@@ -62,13 +58,17 @@ def measure(X: Matrix, weight: Floats) -> Units:
     return Units(source, centre[source], scale[source])
 
 
+def weighted_median(values: Floats, weight: Floats) -> float:
+    """Return the least value that has half of the weight at or below it."""
+    order = np.argsort(values)
+    below = np.cumsum(weight[order])
+    return float(values[order[np.searchsorted(below, below[-1] / 2)]])
+
+
 def _centres(table: Matrix, weight: Floats) -> Floats:
     centre = np.zeros(table.shape[0])
     for row in np.flatnonzero(table.astype(bool) @ weight >= weight.sum() / 2):
-        values = dense(table[row])[0]
-        order = np.argsort(values)
-        below = np.cumsum(weight[order])
-        centre[row] = values[order[np.searchsorted(below, below[-1] / 2)]]
+        centre[row] = weighted_median(dense(table[row])[0], weight)
     return centre
 
 

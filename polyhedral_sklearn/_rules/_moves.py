@@ -1,114 +1,160 @@
-"""Promising changes to a polyhedron: one term more, one face more, one term fewer."""
+"""Promising changes to a polyhedron: terms added, swapped or dropped, and new faces."""
+
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import eigh
 
-from .._core.arrays import Floats, Indices, dense, largest
+from .._core.arrays import Floats, Indices, largest
+from ._candidates import Block
 from ._objective import DAMPING, INTERCEPT, Faces, Fit, Problem
+from ._offers import Offer
 
-# Tables up to this width are tested whole at each step. Of wider ones a shortlist is,
-# so that only those columns are ever dense.
-WHOLE_WIDTH = 100
-SHORTLIST = 32
-# Where a new face may start to cut, in standard units: closer near the median, where
-# most rows are. None is a round number, on which a column of integers could fall.
-CUTS = np.sinh(np.linspace(-1.9, 1.9, 24))
 # Proposals of each kind. The tests that rank them are good: more gained nothing.
 N_PROPOSALS = 2
 # The most log-odds by which a new face starts to lower its tail: the quadratic
 # estimate overshoots where the rows are nearly all of one class.
 MAX_FALL = 3.0
+# The least distance, in standard units, over which it does so.
+LEAST_RUN = 0.05
 
 
-class Block:
-    """Some columns, dense, with the interval between CUTS that holds each cell."""
+class ScoreTests:
+    """What each term on offer would gain in one face, if the others may move too."""
 
-    def __init__(self, problem: Problem, columns: Indices) -> None:
-        self.columns = columns
-        self.values = dense(problem.table[columns])
-        self.squares = self.values**2
-        self.signs = problem.signs[columns]
-        self.bins = np.searchsorted(CUTS, self.values)
+    def __init__(self, fit: Fit, block: Block, face: int) -> None:
+        problem, faces, share = fit.problem, fit.faces, fit.shares[face]
+        self._fit, self._face = fit, face
+        self._own = own = np.flatnonzero((faces.face == face) & faces.is_term)
+        amounts = np.vstack(
+            [share * fit.residual, fit.jacobian * (share * fit.curvature)]
+        )
+        columns = problem.columns_of(faces)
+        values = np.append(0, faces.value * (faces.face == face))
+        effects = {
+            j: values * np.append(0, columns == j) for j in columns[own].tolist()
+        }
+        self.offer = offer = block.terms(amounts.T, share**2 * fit.curvature, effects)
+        cross = offer.sums[:, 1:]
+        explained = cross @ fit.inverse
+        slope = offer.sums[:, 0] - explained @ fit.gradient
+        rest = offer.squares - np.einsum("ij,ij->i", explained, cross)
+        self._curvature = np.maximum(rest, 0) + problem.ridge
+        self._explained, self._value = explained[:, own], -slope / self._curvature
+        self._signs = offer.sign * problem.direction
+        self._gains = self._value**2 * self._curvature / 2 - offer.price
+        possible = (self._value * self._signs >= 0) & (abs(slope) > DAMPING)
+        self.gains = np.where(possible, self._gains, -np.inf)
 
-    def tail_sums(self, amounts: Floats) -> Floats:
-        """Sum over the rows below each cut, and above: (2, n_columns, n_cuts)."""
-        totals = [np.bincount(bins, amounts, len(CUTS) + 1) for bins in self.bins]
-        below = np.cumsum(totals, axis=1)
-        return np.array([below[:, :-1], below[:, -1:] - below[:, :-1]])
+    def additions(self) -> Iterator[tuple[float, int, int]]:
+        """Yield the gain, face and number of each column's best term, best first."""
+        for row in _best_of_each(self.gains, self.offer.column):
+            if (term := self._new_term(row)) is not None:
+                yield float(np.float32(self.gains[row])), self._face, term
+
+    def swap(self) -> tuple[float, int, int, int] | None:
+        """Return the gain, face, new term and old coefficient of the best exchange."""
+        fit, own, explained = self._fit, self._own, self._explained
+        if not explained.size:
+            return None
+        # Once a candidate is in: each old coefficient, its variance, and what dropping
+        # it would do to the candidate's.
+        old = fit.faces.value[own] - explained * self._value[:, None]
+        pull = explained / self._curvature[:, None]
+        ratio = old / (fit.inverse[own, own] + explained * pull)
+        new = self._value[:, None] + pull * ratio
+        gains = self._gains[:, None] - old * ratio / 2
+        gains += fit.problem.field("price", fit.faces)[own]
+        gains[new * self._signs[:, None] < 0] = -np.inf
+        row, at = divmod(largest(gains.ravel(), 1)[0], len(own))
+        term = self._new_term(row) if gains[row, at] > 0 else None
+        if term is None:
+            return None
+        return float(np.float32(gains[row, at])), self._face, term, own[at]
+
+    def _new_term(self, row: int) -> int | None:
+        term = self._fit.problem.catalogue.number(self.offer.candidate(row))
+        return None if term in self._fit.faces.term[self._own] else term
 
 
-class Candidates:
-    """The columns from which the next term is taken."""
-
-    def __init__(self, problem: Problem) -> None:
-        table = problem.table
-        self._whole = None
-        if table.shape[0] <= WHOLE_WIDTH:
-            self._whole = Block(problem, np.arange(table.shape[0]))
-        else:
-            self._sizes = abs(table)
-            self._squares = table.power(2) if sparse.issparse(table) else table**2
-
-    def block(self, fit: Fit) -> Block:
-        """Return the columns worth testing as additions to `fit`."""
-        if self._whole is not None:
-            return self._whole
-        gains = np.maximum(self._trends(fit), self._bands(fit))
-        return Block(fit.problem, np.sort(largest(gains, SHORTLIST)))
-
-    def _trends(self, fit: Fit) -> Floats:
-        """Return how closely some face's residuals follow each column."""
-        problem = fit.problem
-        slope = problem.table @ (fit.shares * fit.residual).T
-        slope[slope * problem.signs[:, None] > 0] = 0
-        curvature = self._squares @ (fit.shares**2 * fit.curvature).T
-        return (slope**2 / (curvature + problem.ridge)).max(axis=1)
-
-    def _bands(self, fit: Fit) -> Floats:
-        """Return how closely they follow its size, as when both tails are outside."""
-        problem = fit.problem
-        slope = (self._sizes @ fit.residual) * (problem.signs == 0)
-        return slope**2 / (self._squares @ fit.curvature + problem.ridge)
+def with_new_terms(fit: Fit, tests: list[ScoreTests], count: int) -> list[Faces]:
+    """Add the `count` best terms, or to add one, each of the best in turn."""
+    most = max(count, N_PROPOSALS)
+    found = [each for test in tests for each in islice(test.additions(), most)]
+    best = sorted(found, key=lambda each: -each[0])[:most]
+    if count == 1:
+        return [fit.faces.plus(face, term, 0.0) for _, face, term in best]
+    added = [(face, term, 0.0) for _, face, term in best]
+    return [fit.faces.plus(*zip(*added, strict=True))] if added else []
 
 
-def with_new_term(fit: Fit, block: Block) -> list[Faces]:
-    """Add the terms that a score test likes best, given that the others may move."""
-    faces = fit.faces
-    inverse = np.linalg.inv(fit.hessian)
-    gains = np.zeros((faces.n_faces, len(block.columns)))
-    for face, share in enumerate(fit.shares):
-        cross = block.values @ (fit.jacobian * (share * fit.curvature)).T
-        explained = cross @ inverse
-        slope = block.values @ (share * fit.residual) - explained @ fit.gradient
-        own = block.squares @ (share**2 * fit.curvature)
-        curvature = np.maximum(own - (explained * cross).sum(axis=1), 0)
-        used = (block.columns[:, None] == faces.column[faces.face == face]).any(axis=1)
-        allowed = ~used & (slope * block.signs <= 0)
-        gains[face] = allowed * slope**2 / (curvature + fit.problem.ridge)
-    return [faces.plus(face, block.columns[at], 0.0) for face, at in _best(gains)]
+def with_a_swap(fit: Fit, tests: list[ScoreTests], least: float) -> Faces | None:
+    """Exchange a term for another, such as one cut for the next, to gain `least`."""
+    swaps = [swap for test in tests if (swap := test.swap()) and swap[0] > least]
+    if not swaps:
+        return None
+    _, face, term, old = max(swaps, key=lambda swap: swap[0])
+    both = Fit(fit.problem, fit.faces.plus(face, term, 0.0))
+    value = both.faces.value - both.inverse @ both.gradient
+    value -= both.inverse[old] * value[old] / both.inverse[old, old]
+    value[old] = 0
+    return _feasible(fit.problem, both.faces._replace(value=value))
 
 
 def with_new_face(fit: Fit, block: Block) -> list[Faces]:
-    """Add one-column faces that cut off the tails which are accepted too readily."""
-    excess = np.maximum(block.tail_sums(fit.residual), 0)
-    falls = excess / (block.tail_sums(fit.curvature) + 1)
-    gains = excess * falls
-    gains[0, block.signs < 0] = gains[1, block.signs > 0] = 0
-    proposals = []
-    for side, at in _best(gains.max(axis=2)):
-        cut = largest(gains[side, at], 1)[0]
-        offsets = block.values[at] - CUTS[cut]
-        tail = offsets > 0 if side else offsets < 0
-        # The face starts level with the tail's depth, and lowers its mean by `fall`.
-        weight = abs(fit.residual[tail])
-        level = np.average(fit.depth[tail], weights=weight)
-        fall = min(falls[side, at, cut], MAX_FALL)
-        slope = -fall / np.average(offsets[tail], weights=weight)
-        face = fit.faces.n_faces
-        faces = fit.faces.plus(face, INTERCEPT, level - slope * CUTS[cut])
-        proposals.append(faces.plus(face, block.columns[at], slope))
-    return proposals
+    """Add one-term faces that cut off the tails which are accepted too readily."""
+    offer, gains, falls = _tails(fit, block)
+    best = islice(_best_of_each(gains.ravel(), np.tile(offer.column, 2)), N_PROPOSALS)
+    return [_cut_off(fit, block, offer, falls, at) for at in best]
+
+
+def band(start: Fit, block: Block) -> Faces | None:
+    """Return two faces that cut off both tails of a column, where no one face helps."""
+    for faces in with_new_face(start, block)[:1]:
+        fit = Fit(start.problem, faces)
+        offer, gains, falls = _tails(fit, block)
+        gains[:, offer.column != fit.problem.columns_of(faces)[-1]] = -np.inf
+        if gains.max() > 0:
+            at = int(largest(gains.ravel(), 1)[0])
+            return _cut_off(fit, block, offer, falls, at).pruned()
+    return None
+
+
+def _tails(fit: Fit, block: Block) -> tuple[Offer, Floats, Floats]:
+    """Return conditions, and what lowering the rows that fail or meet each would do."""
+    amounts = np.column_stack([fit.residual, fit.curvature])
+    offer = block.conditions(amounts, fit.curvature)
+    scale = offer.sums[:, 1] / np.maximum(offer.squares, 1e-300)
+    met = offer.sums * scale[:, None]
+    sums = np.array([amounts.sum(axis=0) - met, met])
+    excess = sums[..., 0]
+    falls = excess / (sums[..., 1] + 1)
+    signs = np.outer([1, -1], offer.sign * fit.problem.direction)
+    possible = (excess > DAMPING) & (signs >= 0) & (scale > 0)
+    return offer, np.where(possible, excess * falls / 2 - offer.price, -np.inf), falls
+
+
+def _cut_off(fit: Fit, block: Block, offer: Offer, falls: Floats, at: int) -> Faces:
+    """Add a face that starts level with a tail's depth, and lowers it by its fall."""
+    faces, catalogue = fit.faces, fit.problem.catalogue
+    met, row = divmod(at, len(offer.price))
+    condition = offer.candidate(row)
+    tail = (catalogue.values(catalogue.number(condition)) > 0) == met
+    if tail.all() or not tail.any():
+        return faces
+    term = catalogue.number(block.term_for(condition))
+    values, weight = catalogue.values(term), abs(fit.residual[tail]) + 1e-300
+    middle = np.average(values[tail], weights=weight)
+    rising = middle < values[~tail].mean()
+    edge = values[~tail].min() if rising else values[~tail].max()
+    near = values[tail].max() if rising else values[tail].min()
+    edge = (edge + near) / 2
+    level = np.average(fit.depth[tail], weights=weight)
+    slope = min(falls[met, row], MAX_FALL) / max(abs(middle - edge), LEAST_RUN)
+    slope *= 1 if rising else -1
+    face = faces.n_faces
+    return faces.plus([face, face], [INTERCEPT, term], [level - slope * edge, slope])
 
 
 def with_a_fold(fit: Fit) -> Faces:
@@ -128,7 +174,7 @@ def with_a_fold(fit: Fit) -> Faces:
     value[own] += direction
     twin = (
         np.full(len(own), faces.n_faces),
-        faces.column[own],
+        faces.term[own],
         value[own] - 2 * direction,
     )
     return _feasible(fit.problem, faces._replace(value=value).plus(*twin))
@@ -136,10 +182,10 @@ def with_a_fold(fit: Fit) -> Faces:
 
 def without_a_term(fit: Fit) -> list[Faces]:
     """Drop the terms that a Wald test misses least, and let the others make up."""
-    faces = fit.faces
-    inverse = np.linalg.inv(fit.hessian)
+    faces, inverse = fit.faces, fit.inverse
     terms = np.flatnonzero(faces.is_term)
-    costs = faces.value[terms] ** 2 / inverse[terms, terms]
+    costs = faces.value[terms] ** 2 / inverse[terms, terms] / 2
+    costs -= fit.problem.field("price", faces)[terms]
     alone = np.bincount(faces.face[terms])[faces.face] == 1
     proposals = []
     for term in terms[largest(-costs, N_PROPOSALS)]:
@@ -151,12 +197,29 @@ def without_a_term(fit: Fit) -> list[Faces]:
     return proposals
 
 
+def without_terms(fit: Fit, count: int) -> Faces:
+    """Drop the `count` terms that Wald tests miss least, one after another."""
+    value, inverse = fit.faces.value.copy(), fit.inverse.copy()
+    left = np.flatnonzero(fit.faces.is_term)
+    for _ in range(count):
+        term = left[largest(-(value[left] ** 2) / inverse[left, left], 1)[0]]
+        shares = inverse[term] / inverse[term, term]
+        value -= shares * value[term]
+        inverse -= np.outer(shares, inverse[term])
+        left = left[left != term]
+    kept = ~fit.faces.is_term
+    kept[left] = True
+    return _feasible(fit.problem, fit.faces._replace(value=value * kept))
+
+
 def _feasible(problem: Problem, faces: Faces) -> Faces:
     value = np.where(faces.value * problem.signs_of(faces) < 0, 0.0, faces.value)
     return faces._replace(value=value).pruned()
 
 
-def _best(gains: Floats) -> list[tuple[int, int]]:
-    """Return the positions of the largest gains in a matrix, if they are any."""
-    top = largest(gains.ravel(), N_PROPOSALS)
-    return [divmod(at, gains.shape[1]) for at in top if gains.flat[at] > DAMPING]
+def _best_of_each(gains: Floats, groups: Indices) -> Iterator[int]:
+    """Yield the position of each group's largest finite gain, largest first."""
+    gains = gains.copy()
+    while len(gains) and gains[best := int(largest(gains, 1)[0])] > -np.inf:
+        yield best
+        gains[groups == groups[best]] = -np.inf

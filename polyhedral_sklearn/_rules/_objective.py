@@ -18,7 +18,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dposv
 
-from .._core.arrays import EPS, Floats, Indices, Mask, Matrix, dense
+from .._core.arrays import EPS, Floats, Indices, Mask
+from ._catalogue import Catalogue
 
 INTERCEPT = -1
 # The penalty is a ridge for squared coefficients well under this, and grows slowly
@@ -36,15 +37,15 @@ CERTAIN = 50.0
 
 
 class Faces(NamedTuple):
-    """Coefficients as a list. Each face has one whose `column` is INTERCEPT."""
+    """Coefficients as a list. Each face has one whose `term` is INTERCEPT."""
 
     face: Indices
-    column: Indices
+    term: Indices
     value: Floats
 
     @property
     def is_term(self) -> Mask:
-        return self.column != INTERCEPT
+        return self.term != INTERCEPT
 
     @property
     def n_faces(self) -> int:
@@ -54,9 +55,9 @@ class Faces(NamedTuple):
     def n_terms(self) -> int:
         return len(self.face) - self.n_faces
 
-    def plus(self, face: ArrayLike, column: ArrayLike, value: ArrayLike) -> "Faces":
+    def plus(self, face: ArrayLike, term: ArrayLike, value: ArrayLike) -> "Faces":
         """Return these faces with more coefficients."""
-        return Faces(*map(np.append, self, (face, column, value)))
+        return Faces(*map(np.append, self, (face, term, value)))
 
     def pruned(self) -> "Faces":
         """Drop the terms that are zero, and the faces that have no other."""
@@ -64,21 +65,41 @@ class Faces(NamedTuple):
         kept = np.unique(self.face[live]) if live.any() else np.zeros(1, np.intp)
         keep = live | (~self.is_term & np.isin(self.face, kept))
         face = np.searchsorted(kept, self.face[keep])
-        return Faces(face, self.column[keep], self.value[keep])
+        return Faces(face, self.term[keep], self.value[keep])
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Standard columns (the rows of `table`), and what is asked of the polyhedron."""
+    """Terms on some rows, and what is asked of the polyhedron.
 
-    table: Matrix
-    inside: Mask
+    `offset` is added to each row's depth, when other classes' depths are given.
+    """
+
+    catalogue: Catalogue
+    positive: Mask
+    holds_positive: bool
     weight: Floats
-    signs: Floats
     temperature: float
     stray: float
     ridge: float
+    n_columns: int  # that the terms are chosen from
     flips: float = 0.0
+    offset: Floats | float = 0.0
+
+    @cached_property
+    def inside(self) -> Mask:
+        return self.positive == self.holds_positive
+
+    @property
+    def direction(self) -> int:
+        """The sign of the depth, as log-odds of the positive rows."""
+        return 1 if self.holds_positive else -1
+
+    @cached_property
+    def odds(self) -> float:
+        """The log-odds of being inside, whatever the columns."""
+        outside, inside = np.bincount(self.inside, self.weight, 2)
+        return float(np.log(inside) - np.log(outside))
 
     @cached_property
     def wrong_way(self) -> Floats:
@@ -93,13 +114,29 @@ class Problem:
 
     def design(self, faces: Faces) -> Floats:
         """Return what each coefficient multiplies, in each row."""
-        design = np.ones((len(faces.column), len(self.weight)))
-        design[faces.is_term] = dense(self.table[faces.column[faces.is_term]])
+        design = np.empty((len(faces.term), len(self.weight)))
+        for row, term in zip(design, faces.term.tolist(), strict=True):
+            row[:] = 1 if term == INTERCEPT else self.catalogue.values(term)
         return design
 
     def signs_of(self, faces: Faces) -> Floats:
         """Return the sign that each coefficient must have, or 0 if it is free."""
-        return np.append(self.signs, 0)[faces.column]
+        return self.direction * self.field("sign", faces)
+
+    def columns_of(self, faces: Faces) -> Indices:
+        """Return each coefficient's raw column, or INTERCEPT."""
+        candidates = self.catalogue.candidates
+        return np.array(
+            [k if k == INTERCEPT else candidates[k].term.column for k in faces.term]
+        )
+
+    def field(self, name: str, faces: Faces) -> Floats:
+        """Return a numeric field of each coefficient's candidate, or 0 for none."""
+        candidates = self.catalogue.candidates
+        terms = faces.term.tolist()
+        return np.array(
+            [0.0 if k == INTERCEPT else getattr(candidates[k], name) for k in terms]
+        )
 
 
 class Fit:
@@ -112,13 +149,30 @@ class Fit:
         self.design = problem.design(faces) if design is None else design
         squares = faces.value**2 * faces.is_term
         self._ridge = problem.ridge * faces.is_term / (1 + squares / TAIL)
-        coef = (faces.face == np.arange(faces.n_faces)[:, None]) * faces.value
-        self.depth, self.shares = _soft_minimum(coef @ self.design, problem.temperature)
+        depth, self.shares = _soft_minimum(self.scores(), problem.temperature)
+        self.depth = depth + problem.offset
         self._against = np.exp(np.minimum(self.depth * problem.wrong_way, CERTAIN))
         self._chance = (1 - problem.stray - 2 * problem.flips) / (1 + self._against)
-        self._likelihood = self._chance + problem.floor
+        self.likelihood = self._chance + problem.floor
         penalty = problem.ridge * TAIL / 2 * np.log1p(squares / TAIL).sum()
-        self.loss = float(penalty - problem.weight @ np.log(self._likelihood))
+        self.loss = float(penalty - problem.weight @ np.log(self.likelihood))
+
+    def scores(self) -> Floats:
+        """Return each face's score of each row."""
+        faces = self.faces
+        coef = (faces.face == np.arange(faces.n_faces)[:, None]) * faces.value
+        return coef @ self.design
+
+    @cached_property
+    def ceilings(self) -> Indices:
+        """The faces that only bound the probability that the others give.
+
+        No row meets such a face, or it lowers none to the cut-off or to the base rate.
+        """
+        if len(self.shares) == 1:
+            return np.zeros(0, np.intp)
+        scores, level = self.scores(), max(self.problem.odds, 0)
+        return np.flatnonzero((scores.max(axis=1) <= 0) | (scores.min(axis=1) >= level))
 
     def moved(self, value: Floats) -> "Fit":
         """Return the fit of the same terms with other values."""
@@ -132,12 +186,12 @@ class Fit:
     def residual(self) -> Floats:
         """The loss's derivative by each row's depth."""
         problem = self.problem
-        return problem.weight * problem.wrong_way * self._slope / self._likelihood
+        return problem.weight * problem.wrong_way * self._slope / self.likelihood
 
     @cached_property
     def curvature(self) -> Floats:
         """The expected second derivative by each row's depth."""
-        return abs(self.residual) * self._slope / (1 + 4 * EPS - self._likelihood)
+        return abs(self.residual) * self._slope / (1 + 4 * EPS - self.likelihood)
 
     @cached_property
     def jacobian(self) -> Floats:
@@ -158,12 +212,14 @@ class Fit:
         hessian = (self.jacobian * self.curvature) @ self.jacobian.T
         return hessian + np.diag(self._ridge + DAMPING)
 
+    @cached_property
+    def inverse(self) -> Floats:
+        return np.linalg.inv(self.hessian)
+
 
 def constant(problem: Problem) -> Fit:
     """Return the best polyhedron with no terms."""
-    outside, inside = np.bincount(problem.inside, problem.weight, 2)
-    odds = np.log(inside) - np.log(outside)
-    faces = Faces(np.array([0]), np.array([INTERCEPT]), np.array([odds]))
+    faces = Faces(np.array([0]), np.array([INTERCEPT]), np.array([problem.odds]))
     return Fit(problem, faces)
 
 
@@ -175,6 +231,15 @@ def minimize(fit: Fit, max_steps: int = MAX_STEPS) -> Fit:
             fit = Fit(fit.problem, fit.faces.pruned())
         elif before.loss - fit.loss < TOLERANCE:
             break
+    return fit
+
+
+def without_ceilings(fit: Fit) -> Fit:
+    """Drop the faces that are only ceilings, one at a time, and refit the others."""
+    while len(fit.ceilings):
+        least = fit.ceilings[(fit.shares[fit.ceilings] @ fit.problem.weight).argmin()]
+        value = np.where(fit.faces.face == least, 0, fit.faces.value)
+        fit = minimize(Fit(fit.problem, fit.faces._replace(value=value).pruned()))
     return fit
 
 

@@ -1,24 +1,26 @@
-"""One polyhedron from start to end: sample, search, refit and round."""
+"""One polyhedron in standard units: sample, search and refit."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Floats, Indices, Mask, Matrix, dense
-from ._columns import measure
-from ._objective import Faces, Fit, Problem, minimize
-from ._rounding import round_faces
-from ._search import PROGRESS, price, search
+from .._core.arrays import Floats, Indices, Mask
+from ._candidates import Candidates
+from ._inputs import Rows
+from ._objective import Faces, Fit, Problem, minimize, without_ceilings
+from ._search import PROGRESS, Search, price
 
 # Terms are chosen on at most this many rows of each side. A term that they cannot
 # tell from noise is not worth reading, however many rows there are.
 ROWS_PER_SIDE = 10_000
+# Coefficients are fitted on this many, which fix them more finely than they are written.
+REFIT_ROWS = 100_000
 
-# The search wants a smooth loss that no few rows can steer. Its columns are clipped,
-# since a wild cell would swamp the tests that propose terms.
-SEARCH = {"temperature": 0.5, "stray": 0.02, "ridge": 0.7}
-SEARCH_REACH = 10.0
+# The search wants a smooth loss that no few rows can steer.
+TEMPERATURE, STRAY, RIDGE = 0.5, 0.02, 0.7
+# The second class goes inside only if that is better by so many standard errors.
+SIDE_ERRORS = 1.0
 # Flipped labels are first taken to be all errors, and then those that are weighted by
 # these powers of |2p - 1|: there the model itself expects next to none.
 SURENESS = (0, 8, 8)
@@ -32,98 +34,87 @@ REFIT_REACH = 1e6
 SHRINKAGE = 2.0
 
 
-class Limits(NamedTuple):
-    """What the user allows. `signs` are those of the log-odds of the positive rows."""
+class Task(NamedTuple):
+    """The rows, and what the user allows. `signs` are those for the positive rows."""
 
+    rows: Rows
+    evidence: Floats  # how many rows each stands for
+    weight: Floats  # the same, times its class's weight
+    mode: str
     max_terms: int
     max_faces: int
-    digits: int
     signs: Floats
+    random: np.random.RandomState
 
 
-class Polyhedron(NamedTuple):
-    """Faces in the user's units, and whether the positive rows are inside."""
-
-    coef: Floats
-    intercept: Floats
-    holds_positive: bool
-
-
-def fit_polyhedron(
-    X: Matrix,
-    positive: Mask,
-    weight: Floats,
-    sides: tuple[bool, ...],
-    limits: Limits,
-    random: np.random.RandomState,
-) -> Polyhedron:
+def fit_polyhedron(task: Task, positive: Mask, sides: tuple[bool, ...]) -> Fit:
     """Return the best short polyhedron; `sides` says if it may hold each class."""
-    weight = _as_counts(positive, weight)
-    rows, sample_weight = _sample(positive, weight, random)
-    sample = X[rows]
-    units = measure(sample, sample_weight)
-    table, signs = units.apply(sample, SEARCH_REACH), limits.signs[units.source]
+    evidence = as_counts(positive, task.evidence)
+    rows, weight = sample(positive, evidence, ROWS_PER_SIDE, task.random)
+    candidates = Candidates(task.rows.take(rows), weight, task.signs, task.mode)
+    catalogue, width = candidates.catalogue, candidates.n_columns
     problems = [
         Problem(
-            table,
-            positive[rows] == side,
-            sample_weight,
-            signs * (2 * side - 1),
-            **SEARCH,
+            catalogue, positive[rows], side, weight, TEMPERATURE, STRAY, RIDGE, width
         )
         for side in sides
     ]
-    found = _choose(problems, limits)
-    side = bool(found.problem.inside[0] == positive[rows[0]])
+    found = _choose(problems, candidates, task)
 
-    used, faces = _compact(found.faces)
-    units = units.only(used)
+    rows, weight = sample(
+        positive, as_counts(positive, task.weight), REFIT_ROWS, task.random
+    )
     whole = replace(
         found.problem,
-        table=dense(units.apply(X, REFIT_REACH)),
-        inside=positive == side,
+        catalogue=catalogue.on(task.rows.take(rows), REFIT_REACH),
+        positive=positive[rows],
         weight=weight,
-        signs=found.problem.signs[used],
     )
-    fit = _refit(whole, faces)
-
-    coef = np.zeros((fit.faces.n_faces, X.shape[1]))
-    coef[:, units.source], intercept = round_faces(fit, units, limits.digits)
-    return Polyhedron(coef, intercept, side)
+    shift = (whole.odds - found.problem.odds) * ~found.faces.is_term
+    return _refit(whole, found.faces._replace(value=found.faces.value + shift))
 
 
-def _as_counts(positive: Mask, weight: Floats) -> Floats:
+def as_counts(labels: Indices | Mask, weight: Floats) -> Floats:
     """Scale weights to count for at least the rows, and at most those searched."""
     weight = weight / min(weight[weight > 0].mean(), 1)
-    return weight / max(np.bincount(positive, weight).min() / ROWS_PER_SIDE, 1)
+    totals = np.bincount(labels, weight)
+    return weight / max(totals[totals > 0].min() / ROWS_PER_SIDE, 1)
 
 
-def _sample(
-    positive: Mask, weight: Floats, random: np.random.RandomState
+def sample(
+    labels: Indices | Mask, weight: Floats, most: int, random: np.random.RandomState
 ) -> tuple[Indices, Floats]:
-    """Return the rows to search on, and weights that make them stand for all."""
+    """Return about `most` rows of each label, and weights that stand for all."""
     chance = (weight > 0).astype(np.float64)
-    for side in (positive, ~positive):
-        if chance[side].sum() > ROWS_PER_SIDE:
-            share = weight[side] / weight[side].sum()
-            chance[side] = np.minimum(ROWS_PER_SIDE * share, 1)
+    for label in np.flatnonzero(np.bincount(labels, chance) > most):
+        own = labels == label
+        chance[own] = np.minimum(most * (weight[own] / weight[own].sum()), 1)
     rows = np.flatnonzero(random.random_sample(len(weight)) < chance)
     return rows, weight[rows] / chance[rows]
 
 
-def _choose(problems: list[Problem], limits: Limits) -> Fit:
+def _choose(problems: list[Problem], candidates: Candidates, task: Task) -> Fit:
     """Search each problem, and the best again if some labels seem to be flipped.
 
     Otherwise terms would be spent on keeping the probabilities away from 0 and 1.
     """
-    best, *others = (search(p, limits.max_terms, limits.max_faces) for p in problems)
-    # A single face serves both sides equally, and then the first is kept.
-    best = next((fit for fit in others if price(fit) < price(best) - PROGRESS), best)
+
+    def search(problem: Problem) -> Fit:
+        return Search(problem, candidates, task.max_terms, task.max_faces).run()
+
+    best, *others = map(search, problems)
+    best = next((fit for fit in others if _clearly_beats(fit, best)), best)
     flipped = _with_flips(best)
-    if flipped.problem.flips > best.problem.stray and price(flipped) < price(best):
-        again = search(flipped.problem, limits.max_terms, limits.max_faces)
-        return min(again, flipped, key=price)
+    if flipped.problem.flips > STRAY and price(flipped) < price(best):
+        return min(search(flipped.problem), flipped, key=price)
     return best
+
+
+def _clearly_beats(one: Fit, other: Fit) -> bool:
+    """Return whether a fit is better by more than the rows' chance (Vuong 1989)."""
+    weight, gains = one.problem.weight, np.log(one.likelihood / other.likelihood)
+    error = np.sqrt(weight @ (gains - np.average(gains, weights=weight)) ** 2)
+    return bool(price(one) < price(other) - PROGRESS - SIDE_ERRORS * error)
 
 
 def _with_flips(fit: Fit) -> Fit:
@@ -137,18 +128,11 @@ def _with_flips(fit: Fit) -> Fit:
     return fit
 
 
-def _compact(faces: Faces) -> tuple[Indices, Faces]:
-    """Return the columns in use, and the faces over those alone."""
-    used = np.unique(faces.column[faces.is_term])
-    column = np.where(faces.is_term, np.searchsorted(used, faces.column), faces.column)
-    return used, faces._replace(column=column)
-
-
 def _refit(problem: Problem, faces: Faces) -> Fit:
     for temperature, stray in REFITS:
         terms = faces.value[faces.is_term]
         ridge = SHRINKAGE / np.mean(terms**2) if len(terms) else 0.0
         problem = replace(problem, temperature=temperature, stray=stray, ridge=ridge)
-        fit = minimize(Fit(problem, faces))
+        fit = without_ceilings(minimize(Fit(problem, faces)))
         faces = fit.faces
     return fit

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from .._core.arrays import largest
+from .._core.arrays import Floats, largest
 from . import _moves as moves
-from ._objective import Faces, Fit, Problem, constant, minimize
+from ._candidates import Block, Candidates
+from ._objective import Faces, Fit, Problem, constant, minimize, without_ceilings
 
 # A face has an intercept and a choice of where to cut, besides its terms.
 FACE_PRICE = 2.0
@@ -12,34 +13,139 @@ FACE_PRICE = 2.0
 LEAST_PRICE = 1.25
 # Terms beyond the limit, so that a late pair can displace earlier ones.
 OVERSHOOT = 2
-# Terms that may fail to pay before the search stops: some only pay together.
+# Steps that may fail to pay before the search stops: some terms only pay together.
 PATIENCE = 3
 # Newton steps after which proposals are compared.
 TRIAL_STEPS = 3
 # The least fall in price that counts. It is over the error of a fit, or the search
 # would go round in circles.
 PROGRESS = 0.1
+# A swap is tried if it promises this much, and this share of what a new term does.
+SWAP_GAIN = 0.3
+SWAP_SHARE = 0.25
+# A step adds or drops one term for every so many in the model, and at least one.
+TERMS_PER_STRIDE = 8
 
 
-def price(fit: Fit) -> float:
-    """Return the loss, plus about what as many terms and faces would gain on noise.
+def term_prices(n_terms: int, n_columns: int) -> Floats:
+    """Return about what as many terms would gain on noise.
 
     Of d useless columns, the k-th best gains about log(d / k) in log-likelihood.
     """
-    ranks = np.arange(1, fit.faces.n_terms + 1)
-    terms = np.maximum(np.log1p(fit.problem.table.shape[0] / ranks), LEAST_PRICE).sum()
-    return fit.loss + float(terms) + FACE_PRICE * (fit.faces.n_faces - 1)
+    return np.maximum(np.log1p(n_columns / np.arange(1, n_terms + 1)), LEAST_PRICE)
 
 
-class Records:
-    """The least price at each number of terms, and the best fit within the limit."""
+def price_of_size(fit: Fit) -> float:
+    """Return what the faces pay for their terms, cuts and sets, and for themselves."""
+    problem, faces = fit.problem, fit.faces
+    terms = term_prices(faces.n_terms, problem.n_columns).sum()
+    choices = problem.field("price", faces).sum()
+    return float(terms + choices) + FACE_PRICE * (faces.n_faces - 1)
 
-    def __init__(self, start: Fit, max_terms: int) -> None:
-        self.best = start
-        self._prices = {0: price(start)}
-        self._max_terms = max_terms
 
-    def enter(self, fit: Fit) -> bool:
+def price(fit: Fit) -> float:
+    """Return the number that the search lowers."""
+    return fit.loss + price_of_size(fit)
+
+
+class Search:
+    """The least price at each number of terms, and the best fit within the limits."""
+
+    def __init__(
+        self, problem: Problem, candidates: Candidates, max_terms: int, max_faces: int
+    ) -> None:
+        self._problem, self._candidates = problem, candidates
+        self._max_terms, self._max_faces = max_terms, max_faces
+        self.best = constant(problem)
+        self._prices = {0: price(self.best)}
+
+    def run(self) -> Fit:
+        """Return the polyhedron of the least price found."""
+        if self._problem.n_columns:
+            self._grow(self.best)
+            while self._band() or self._fold():
+                self._grow(self.best)
+        return self.best
+
+    def _grow(self, fit: Fit) -> None:
+        """Swap or add terms, and after each step drop terms while that sets records."""
+        while fit.faces.n_terms < self._horizon():
+            block = self._candidates.block(fit)
+            tests = [moves.ScoreTests(fit, block, f) for f in range(fit.faces.n_faces)]
+            moved = self._swapped(fit, tests) or self._larger(fit, tests, block)
+            if moved is None:
+                return
+            fit = self._shrunk(moved)
+
+    def _horizon(self) -> int:
+        """Return the most terms that are worth trying."""
+        size = self.best.faces.n_terms
+        return min(self._max_terms + OVERSHOOT, size + PATIENCE * _stride(size))
+
+    def _swapped(self, fit: Fit, tests: list[moves.ScoreTests]) -> Fit | None:
+        least = SWAP_GAIN
+        if fit.faces.n_terms < self._max_terms:
+            rival = max(test.gains.max(initial=0) for test in tests)
+            least = max(least, SWAP_SHARE * rival)
+        if (faces := moves.with_a_swap(fit, tests, least)) is None:
+            return None
+        swapped = self._best_of([faces])
+        same_size = swapped.faces.n_terms == fit.faces.n_terms
+        if self._enter(swapped) or (
+            same_size and price(swapped) < price(fit) - PROGRESS
+        ):
+            return swapped
+        return None
+
+    def _larger(
+        self, fit: Fit, tests: list[moves.ScoreTests], block: Block
+    ) -> Fit | None:
+        size = fit.faces.n_terms
+        count = min(_stride(size), max(self._max_terms - size, 1))
+        proposals = moves.with_new_terms(fit, tests, count)
+        if size and fit.faces.n_faces < self._max_faces:
+            proposals += moves.with_new_face(fit, block)
+        if not proposals:
+            return None
+        larger = self._best_of(proposals)
+        for skipped in range(size + 1, larger.faces.n_terms):
+            self._prices.setdefault(skipped, price(larger))
+        return larger if self._enter(larger) or larger.faces.n_terms > size else None
+
+    def _shrunk(self, fit: Fit) -> Fit:
+        while fit.faces.n_terms > 1:
+            smaller = self._best_of(moves.without_a_term(fit))
+            if not self._enter(smaller):
+                break
+            fit = smaller
+        return fit
+
+    def _band(self) -> bool:
+        """Start again from both tails of a column. Return whether that was better."""
+        start, empty = self.best, constant(self._problem)
+        if start.faces.n_faces == 1 and min(self._max_faces, self._max_terms) > 1:
+            if faces := moves.band(empty, self._candidates.block(empty)):
+                self._enter(self._best_of([faces]))
+        return self.best is not start
+
+    def _fold(self) -> bool:
+        """Fold a face and cut back to as many terms. Return whether that was better.
+
+        This finds faces that have to share their columns, and so do not grow from one.
+        """
+        start = self.best
+        if start.faces.n_terms < 2 or start.faces.n_faces == self._max_faces:
+            return False
+        fit = self._best_of([moves.with_a_fold(start)])
+        if price(fit) < price(start):
+            self._enter(fit)
+            while (excess := fit.faces.n_terms - start.faces.n_terms) > 0:
+                count = min(_stride(fit.faces.n_terms), excess)
+                fewer = [moves.without_terms(fit, count)] if count > 1 else None
+                self._enter(fit := self._best_of(fewer or moves.without_a_term(fit)))
+        return self.best is not start
+
+    def _enter(self, fit: Fit) -> bool:
         """Return whether the fit is the best yet of its size, and if so record it."""
         size, cost = fit.faces.n_terms, price(fit)
         if not cost < self._prices.get(size, np.inf) - PROGRESS:
@@ -49,61 +155,11 @@ class Records:
             self.best = fit
         return True
 
-    def horizon(self) -> int:
-        """Return the most terms that are worth trying."""
-        return min(self._max_terms + OVERSHOOT, self.best.faces.n_terms + PATIENCE)
+    def _best_of(self, proposals: list[Faces]) -> Fit:
+        trials = [minimize(Fit(self._problem, each), TRIAL_STEPS) for each in proposals]
+        prices = [np.inf if len(fit.ceilings) else price(fit) for fit in trials]
+        return without_ceilings(minimize(trials[largest(-np.array(prices), 1)[0]]))
 
 
-def search(problem: Problem, max_terms: int, max_faces: int) -> Fit:
-    """Return the polyhedron of the least price found within the limits."""
-    records = Records(constant(problem), max_terms)
-    if not problem.table.shape[0]:
-        return records.best
-    candidates = moves.Candidates(problem)
-    _grow(records.best, records, candidates, max_faces)
-    while _fold(records, max_faces):
-        _grow(records.best, records, candidates, max_faces)
-    return records.best
-
-
-def _grow(
-    fit: Fit, records: Records, candidates: moves.Candidates, max_faces: int
-) -> None:
-    """Add a term at a time, and after each drop terms while that sets records."""
-    while fit.faces.n_terms < records.horizon():
-        block = candidates.block(fit)
-        proposals = moves.with_new_term(fit, block)
-        if fit.faces.n_terms and fit.faces.n_faces < max_faces:
-            proposals += moves.with_new_face(fit, block)
-        if not proposals:
-            return
-        size, fit = fit.faces.n_terms, _best_of(fit.problem, proposals)
-        if not records.enter(fit) and fit.faces.n_terms <= size:
-            return
-        while fit.faces.n_terms > 1 and records.enter(smaller := _shrunk(fit)):
-            fit = smaller
-
-
-def _fold(records: Records, max_faces: int) -> bool:
-    """Fold a face and cut back to as many terms. Return whether that was better.
-
-    This finds faces that have to share their columns, and so do not grow from one.
-    """
-    start = records.best
-    if start.faces.n_terms < 2 or start.faces.n_faces == max_faces:
-        return False
-    fit = minimize(Fit(start.problem, moves.with_a_fold(start)))
-    if price(fit) < price(start):
-        records.enter(fit)
-        while fit.faces.n_terms > start.faces.n_terms:
-            records.enter(fit := _shrunk(fit))
-    return records.best is not start
-
-
-def _shrunk(fit: Fit) -> Fit:
-    return _best_of(fit.problem, moves.without_a_term(fit))
-
-
-def _best_of(problem: Problem, proposals: list[Faces]) -> Fit:
-    trials = [minimize(Fit(problem, faces), TRIAL_STEPS) for faces in proposals]
-    return minimize(trials[largest(-np.array([price(fit) for fit in trials]), 1)[0]])
+def _stride(n_terms: int) -> int:
+    return max(n_terms // TERMS_PER_STRIDE, 1)

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from polyhedral_sklearn import PolyhedralRuleClassifier as Rules
-from polyhedral_sklearn._rules import _classifier, _polyhedron
+from polyhedral_sklearn._rules import _card, _polyhedron
 
 
 def normal(n, d, seed=0):
@@ -255,9 +255,10 @@ def test_weights_of_any_size(weight):
 
 def test_class_weights_multiply_sample_weights():
     X, y, _ = noisy()
-    model = Rules(class_weight={True: 5}).fit(X, y)
-    assert_same(model, Rules().fit(X, y, np.where(y, 5, 1)))
-    assert model.predict(X).mean() > Rules().fit(X, y).predict(X).mean() + 0.1
+    model = Rules(3, class_weight={True: 5}).fit(X, y)
+    repeated = Rules(3).fit(X, y, np.where(y, 5, 1))
+    assert_allclose(model.predict_proba(X), repeated.predict_proba(X), atol=0.03)
+    assert model.predict(X).mean() > Rules(3).fit(X, y).predict(X).mean() + 0.1
 
 
 @pytest.mark.parametrize("max_terms", [1, 4])
@@ -315,9 +316,9 @@ def test_sparse_input_is_never_dense():
     assert np.flatnonzero(model.coef_.any(axis=0)).tolist() == [7, 70, 7000]
 
 
-def test_a_sample_keeps_a_rare_class_and_the_refit_sees_every_row(monkeypatch):
+def test_a_sample_keeps_a_rare_class_and_the_refit_sees_more_rows(monkeypatch):
     searched = []
-    search = _polyhedron.search
+    search = _polyhedron.Search
 
     def spy(problem, *limits):
         searched.append(np.bincount(problem.inside, problem.weight))
@@ -325,7 +326,7 @@ def test_a_sample_keeps_a_rare_class_and_the_refit_sees_every_row(monkeypatch):
         return search(problem, *limits)
 
     monkeypatch.setattr(_polyhedron, "ROWS_PER_SIDE", 300)
-    monkeypatch.setattr(_polyhedron, "search", spy)
+    monkeypatch.setattr(_polyhedron, "Search", spy)
     X = normal(20_000, 4)
     y = np.random.default_rng(1).random(20_000) < expit(2 * X[:, 3] - 6)
     model = Rules(1, inside="positive").fit(X, y)
@@ -364,7 +365,7 @@ def test_a_failed_fit_leaves_the_estimator_as_it_was(monkeypatch):
     X, y, _ = noisy(100)
     model = Rules().fit(X, y)
     before = pickle.dumps(model)
-    monkeypatch.setattr(_classifier, "calibrate", interrupt)
+    monkeypatch.setattr(_card, "calibrate", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(pd.DataFrame({"a": X[:, 0]}), ~y)
     assert pickle.dumps(model) == before

@@ -1,13 +1,18 @@
 """The steps of the rule classifier, each against a plainer way to the same answer."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import approx_fprime
 
+from polyhedral_sklearn._model.term import Term
 from polyhedral_sklearn._rules import _moves, _search
+from polyhedral_sklearn._rules._candidates import Candidates
+from polyhedral_sklearn._rules._catalogue import Candidate, Catalogue
 from polyhedral_sklearn._rules._columns import measure
+from polyhedral_sklearn._rules._inputs import read_rows
 from polyhedral_sklearn._rules._objective import (
     INTERCEPT,
     Faces,
@@ -22,9 +27,26 @@ def columns(d, n=500):
     return np.random.default_rng(0).normal(size=(d, n))
 
 
+def candidates_of(X, mode="linear", signs=None, codes=np.nan):
+    rows = read_rows(X, codes, None).take(np.arange(len(X)))
+    signs = np.zeros(X.shape[1]) if signs is None else np.array(signs)
+    return Candidates(rows, np.ones(len(X)), signs, mode)
+
+
+def problem_of(candidates, inside, flips=0.0):
+    weight, width = np.ones(len(inside)), candidates.n_columns
+    return Problem(
+        candidates.catalogue, inside, True, weight, 0.5, 0.02, 0.7, width, flips
+    )
+
+
 def problem(table, inside, signs=None, flips=0.0):
-    signs = np.zeros(len(table)) if signs is None else np.array(signs)
-    return Problem(table, inside, np.ones(len(inside)), signs, 0.5, 0.02, 0.7, flips)
+    """A problem whose terms are the rows of `table`, as they are."""
+    catalogue = Catalogue(read_rows(table.T, np.nan, None), 1e9)
+    for j, sign in enumerate(signs or [0] * len(table)):
+        catalogue.number(Candidate(Term(j), 0, 1, sign, 0))
+    weight = np.ones(len(inside))
+    return Problem(catalogue, inside, True, weight, 0.5, 0.02, 0.7, len(table), flips)
 
 
 def one_face(*coef):
@@ -61,7 +83,7 @@ def test_a_refit_drops_a_term_rather_than_change_its_sign():
     inside = table[0] > table[1]
     held = minimize(Fit(problem(table, inside, [1, 1]), one_face(1, 0.5)))
     alone = minimize(Fit(problem(table, inside), one_face(1)))
-    assert held.faces.column.tolist() == [INTERCEPT, 0]
+    assert held.faces.term.tolist() == [INTERCEPT, 0]
     assert held.loss == pytest.approx(alone.loss, abs=0.05)
 
 
@@ -78,16 +100,43 @@ def test_no_proposal_breaks_a_sign():
 @pytest.mark.parametrize("kind", ["trend", "band"])
 def test_the_shortlist_of_a_wide_table_has_the_useful_column(kind):
     table = columns(1000, 200)
+    candidates = candidates_of(table.T)
     for useful in (7, 77, 777):
         inside = table[useful] > 0 if kind == "trend" else abs(table[useful]) < 1
-        task = problem(table, inside)
-        assert useful in _moves.Candidates(task).block(constant(task)).columns
+        fit = constant(problem_of(candidates, inside))
+        assert useful in _moves.ScoreTests(fit, candidates.block(fit), 0).offer.column
 
 
 def test_a_fold_finds_faces_that_no_single_column_starts(monkeypatch):
     monkeypatch.setattr(_moves, "with_new_face", lambda *_: [])
     table = columns(2)
     inside = table.sum(axis=0) + abs(table[0] - table[1]) / 2 < 1
-    fit = _search.search(problem(table, inside), 4, 2)
+    candidates = candidates_of(table.T)
+    fit = _search.Search(problem_of(candidates, inside), candidates, 4, 2).run()
     assert fit.faces.n_faces == 2
     assert np.mean((fit.depth > 0) == inside) > 0.98
+
+
+@pytest.mark.parametrize("mode", ["linear", "capped", "steps"])
+def test_sums_from_histograms_are_those_of_the_built_terms(mode):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "gaps": random.choice([np.nan, -7, -8, *range(20)], 200),
+            "whole": random.normal(size=200),
+            "text": random.choice([None, *"abcdefg"], 200),
+            "grade": pd.Categorical(random.choice([*"abc"], 200), [*"cab"], True),
+        }
+    )
+    candidates = candidates_of(X, mode, [0, 0, 0, 1], codes=[-7, -8])
+    catalogue, amounts = candidates.catalogue, random.normal(size=(200, 2))
+    block = candidates.block(constant(problem_of(candidates, amounts[:, 0] > 0)))
+    offer = block.terms(np.c_[amounts, np.ones(200)], np.ones(200), {})
+    numbers = [catalogue.number(offer.candidate(k)) for k in range(len(offer.price))]
+    values = np.array([catalogue.values(number) for number in numbers])
+    assert set(offer.column) == {0, 1, 2, 3}
+    # They may differ by a constant, which the intercept takes up.
+    means = offer.sums[:, 2] / 200
+    values += (means - values.mean(axis=1))[:, None]
+    assert_allclose(offer.sums[:, :2], values @ amounts, atol=1e-9)
+    assert_allclose(offer.squares, (values**2).sum(axis=1), atol=1e-9)

@@ -1,0 +1,166 @@
+"""What categories and kinds of missing cell offer: small sets of their levels."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from .._core.arrays import Floats, Indices, largest
+from .._model.table import Kind
+from .._model.term import Term
+from ._catalogue import Candidate
+from ._inputs import Rows
+from ._offers import Offer, condition_scale, indicators
+
+MAX_SET = 8
+# Curvature added to each level's in ranking them, so that rare ones do not come first.
+LEVEL_PRIOR = 4.0
+SET_PRICE = 1.0
+
+
+class Category(NamedTuple):
+    """The levels of one column, and each row's position among them, or -1.
+
+    The first `n_ordered` levels rise, and their effect must have the `sign`.
+    """
+
+    column: int
+    kind: Kind
+    levels: list[Any]
+    positions: Indices
+    sign: float
+    n_ordered: int
+
+
+def read_category(rows: Rows, j: int, sign: float) -> Category:
+    """Return the levels that a column shows. Those of measurements are their gaps."""
+    column, cells = rows.columns[j], rows.cells(j)
+    listed = column.levels is not None or column.gaps(cells.values)
+    picked = np.flatnonzero(np.broadcast_to(listed, len(cells.values)))
+    _, first, inverse = np.unique(cells.values[picked], True, True)
+    spelling = {cell: cell for cell in (*(column.levels or ()), *column.codes)}
+    seen = [spelling.get(cell, cell) for cell in map(cells.cell, picked[first])]
+    order = column.order if sign and column.order else ()
+    ordered = [level for level in order if level not in column.codes]
+    places = {level: k for k, level in enumerate(dict.fromkeys(ordered + seen))}
+    positions = np.full(len(cells.values), -1)
+    positions[picked] = np.array([places[cell] for cell in seen], np.intp)[inverse]
+    return Category(j, column.kind, list(places), positions, sign, len(ordered))
+
+
+class Sets(NamedTuple):
+    """Sets of one category's levels: the first few of `order`, for each of `sizes`."""
+
+    part: int
+    order: Indices
+    sizes: Indices
+    sign: float
+    prices: Floats
+
+
+class Categories:
+    """The sets of levels of some columns."""
+
+    def __init__(self, parts: list[Category], weight: Floats) -> None:
+        self._parts = parts
+        sizes = np.array([len(part.levels) for part in parts])
+        # Before its levels each part has a bin for the rows that have none.
+        self._starts = starts = np.cumsum(sizes + 1) - sizes
+        places = [start + p.positions for start, p in zip(starts, parts, strict=True)]
+        self._ones = indicators(places, starts[-1] + sizes[-1])
+        self._shares = self._ones @ weight / weight.sum()
+        self._counts = sizes + (self._shares[starts - 1] > 0)
+        self._columns = np.array([part.column for part in parts])
+        free = [
+            (k, level)
+            for k, part in enumerate(parts)
+            for level in range(part.n_ordered, len(part.levels))
+        ]
+        self._part, self._level = np.array(free, np.intp).reshape(-1, 2).T
+        self._grouped = [
+            k for k, part in enumerate(parts) if part.n_ordered or sizes[k] > 1
+        ]
+
+    def offers(
+        self, amounts: Floats, curvature: Floats, effects: Mapping[int, Floats]
+    ) -> list[Offer]:
+        """Offer each level, and the sets in which the first amount is most extreme.
+
+        That amount is the slope of the loss. For a column that is in use, the amounts
+        times its `effects` are what its terms add to the slope. Levels are also ranked
+        without that, so that a set can be revised.
+        """
+        totals = self._ones @ np.column_stack([amounts, curvature])
+        totals = np.column_stack([totals, self._shares])
+        sets = [s for k in self._grouped for s in self._sets(k, totals, effects)]
+        return [self._singles(totals), *([self._groups(sets, totals)] if sets else [])]
+
+    def _singles(self, totals: Floats) -> Offer:
+        part, level = self._part, self._level
+        sums, prices = totals[self._starts[part] + level], _price(self._counts[part], 1)
+        return self._offer(sums, part, np.zeros(len(part)), prices, level[:, None])
+
+    def _groups(self, sets: list[Sets], totals: Floats) -> Offer:
+        sums = [
+            totals[self._starts[s.part] + s.order].cumsum(axis=0)[s.sizes - 1]
+            for s in sets
+        ]
+        counts = [len(s.sizes) for s in sets]
+        return self._offer(
+            np.vstack(sums),
+            np.repeat([s.part for s in sets], counts),
+            np.repeat([s.sign for s in sets], counts),
+            np.concatenate([s.prices for s in sets]),
+            [s.order[:size] for s in sets for size in s.sizes.tolist()],
+        )
+
+    def _sets(
+        self, k: int, totals: Floats, effects: Mapping[int, Floats]
+    ) -> Iterator[Sets]:
+        part = self._parts[k]
+        if count := part.n_ordered:
+            order, sizes = np.arange(count), np.arange(1, count)
+            prices = np.full(len(sizes), _price(count, 1))
+            yield Sets(k, order, sizes, -part.sign, prices)
+            yield Sets(k, order[::-1], sizes, part.sign, prices)
+            return
+        own = totals[self._starts[k] :][: len(part.levels)]
+        count = self._counts[k]
+        most = min(MAX_SET, count // 2 if count == len(own) else len(own))
+        sizes = np.arange(2, most + 1)
+        if not len(sizes):
+            return
+        slopes, prices = [own[:, 0]], _price(count, sizes)
+        if part.column in effects:
+            slopes.append(own[:, 0] - own[:, :-2] @ effects[part.column])
+        for slope in slopes:
+            shrunk = slope / (own[:, -2] + LEVEL_PRIOR)
+            yield Sets(k, largest(shrunk, most), sizes, 0.0, prices)
+            yield Sets(k, largest(-shrunk, most), sizes, 0.0, prices)
+
+    def _offer(
+        self, sums: Floats, part: Indices, sign: Floats, prices: Floats, members: Any
+    ) -> Offer:
+        share = sums[:, -1]
+        scale = condition_scale(share)
+        # Of two sets that are each other's opposite, this prefers the rarer.
+        prices = prices + share / 100
+
+        def candidate(row: int) -> Candidate:
+            own = self._parts[part[row]]
+            term = Term.among(
+                own.column, own.kind, (own.levels[k] for k in members[row])
+            )
+            return Candidate(term, 0.0, scale[row], sign[row], prices[row])
+
+        varies = (share > 0) & (share < 1 - 1e-12)
+        factor = varies / scale
+        sums, squares = sums[:, :-2] * factor[:, None], sums[:, -2] * factor**2
+        return Offer(sums, squares, self._columns[part], sign, prices, candidate)
+
+
+def _price(count: Any, size: Any) -> Floats:
+    """Return the log of the number of ways to part `size` levels from the others."""
+    ways = gammaln(count + 1) - gammaln(size + 1) - gammaln(count - size + 1)
+    return SET_PRICE * np.maximum(ways - np.log(2), 0)
