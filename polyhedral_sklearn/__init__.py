@@ -2,10 +2,12 @@
 
 from ._classes import ImproperPolyhedralClassifier, ProperPolyhedralClassifier
 from ._rules._classifier import PolyhedralRuleClassifier
+from ._subtypes.classifier import PolyhedralSubtypeClassifier
 
 __version__ = "0.2.0"
 __all__ = [
     "ImproperPolyhedralClassifier",
     "PolyhedralRuleClassifier",
+    "PolyhedralSubtypeClassifier",
     "ProperPolyhedralClassifier",
 ]
