@@ -4,10 +4,12 @@ Everything here takes a fitted classifier, bare or in pipelines, searches, calib
 and thresholds, and describes what the outermost model predicts.
 """
 
+from ._codes import reason_codes
 from ._constraint import to_linear_constraint
 from ._display import PolyhedronDisplay
 from ._radius import certified_radius
 from ._reasons import Reason, rejection_reasons
+from ._rules import export_rules
 from ._sql import export_sql
 from ._text import export_text
 
@@ -15,8 +17,10 @@ __all__ = [
     "PolyhedronDisplay",
     "Reason",
     "certified_radius",
+    "export_rules",
     "export_sql",
     "export_text",
+    "reason_codes",
     "rejection_reasons",
     "to_linear_constraint",
 ]

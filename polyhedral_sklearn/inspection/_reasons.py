@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
+from dataclasses import replace
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._core.arrays import Floats, Indices
-from .._model.table import NAN, plain
+from .._model.table import NAN, kind_of_cell, plain
+from .._model.term import Term
 from .._model.term_model import TermModel
+from ._bounds import Inequality
+from ._card import Points, points_of
 from ._pipeline import read_model
 from ._rounding import write_rules
 from ._wording import Wording, column_names, value_text
+
+_LONG = 40  # terms and categories in a rule, beyond which a row is told only its own
 
 
 class Reason(NamedTuple):
@@ -23,9 +29,11 @@ class Reason(NamedTuple):
     face : int
         The rule's number, as in `export_text` and `face_scores`.
     rule : str
-        The inequality, as `export_text` writes it.
+        The inequality, as `export_text` writes it. A very long one has only the terms
+        that are not 0 for this row.
     shortfall : float
-        How far its left side would have to move.
+        How far its left side would have to move. For a rule that is only a condition,
+        how far the face's score would.
     values : dict
         The row's cells in the columns that the rule uses, by name. A missing one is
         None.
@@ -56,7 +64,7 @@ def rejection_reasons(
     ----------
     model : estimator
         A fitted linear classifier, bare or in pipelines, searches, calibration and
-        thresholds. Its steps may scale, impute, encode and select columns.
+        thresholds. Its steps may scale, impute, encode, bin and select columns.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The rows, as `predict` takes them.
     feature_names : sequence of str, default=None
@@ -85,18 +93,17 @@ def rejection_reasons(
     ([], 'dose < 25', 7, {'dose': 32})
     """
     fitted = read_model(model)
-    explain = _Explainer(fitted, feature_names)
+    explain = _Explainer(fitted, X, column_names(fitted, feature_names))
     own = fitted.faces_of(inside_class)
     predicted = model.predict(deepcopy(X))  # a step may work in place
     shortfalls = _shortfalls(fitted, X, own)
-    row_at = _row_reader(fitted, X)
     reasons: list[list[Reason]] = [[] for _ in predicted]
     for i in np.flatnonzero(predicted != fitted.classes[fitted.owners[own[0]]]):
         order = np.argsort(-shortfalls[i], kind="stable")
         # A row on the boundary has no shortfall, but still has a reason.
-        failed, row = order[: max(1, np.sum(shortfalls[i] > 0))], row_at(i)
+        failed = order[: max(1, np.sum(shortfalls[i] > 0))]
         reasons[i] = [
-            explain(int(own[k]), max(0.0, shortfalls[i, k]), row, plain(predicted[i]))
+            explain(int(own[k]), max(0.0, shortfalls[i, k]), i, plain(predicted[i]))
             for k in failed
         ]
     return reasons
@@ -110,61 +117,131 @@ def _shortfalls(model: TermModel, X: Any, own: Indices) -> Floats:
     return model.decision(X).max(axis=1, keepdims=True) - scores
 
 
-def _row_reader(model: TermModel, X: Any) -> Callable[[Any], Any]:
-    """Return a function from a row's number to its cells, in the order of the fit."""
-    if sparse.issparse(X):
-        rows = sparse.csr_array(X)
-        return lambda i: rows[[i]].toarray()[0]
-    if not hasattr(X, "columns"):
-        return np.asarray(X, getattr(X, "dtype", object)).__getitem__
-    # A ColumnTransformer finds columns by name, and needs none of those that it drops.
-    names = model.names or []
-    cells = {name: X[name].to_list() for name in X.columns}
-    names = names if cells.keys() & set(names) else list(cells)
-    return lambda i: [cells[name][i] if name in cells else None for name in names]
+def cell_reader(model: TermModel, X: Any) -> Callable[[Any, int], Any]:
+    """Return a function from a row and a column of the fit to the cell of X."""
+    table = model.prepare(X)
+    if table.sparse is not None:
+        return lambda row, column: table.sparse[row, column]
+
+    @cache
+    def cells(column: int) -> Any:
+        raw = table.raw(column)
+        if isinstance(raw, np.ndarray):
+            return raw
+        return raw.to_pylist() if hasattr(raw, "to_pylist") else raw.to_list()
+
+    return lambda row, column: cells(column)[int(row)]
+
+
+def reported(cell: Any) -> Any:
+    """Return a cell as a Python value, with None for a missing one."""
+    kind = kind_of_cell(cell)
+    return None if kind is None else cell if kind == "date" else plain(cell)
 
 
 class _Explainer:
     """Puts one row's failure of one face into words."""
 
-    def __init__(self, model: TermModel, feature_names: Iterable[str] | None) -> None:
-        self.names = column_names(model, feature_names)
+    def __init__(self, model: TermModel, X: Any, names: list[str]) -> None:
+        self.model, self.X, self.names = model, X, names
         self.labels = model.classes[model.owners].tolist()
-        self.printed = Wording(model, write_rules(model), self.names)
-        self.exact = Wording(model, write_rules(model, exact=True), self.names)
+        self.cell_at = cell_reader(model, X)
+        self.points = points_of(model) if model.binary else None
+        faces, self.tolerance = write_rules(model)
+        self.printed = Wording(faces, names, model.binary)
+        self.is_long = [sum(len(t.levels) or 1 for t in x.terms) > _LONG for x in faces]
+
+    @cached_property
+    def exact(self) -> Wording:
+        faces = write_rules(self.model, exact=True).inequalities
+        return Wording(faces, self.names, self.model.binary)
+
+    @cached_property
+    def term_values(self) -> Any:
+        return self.model.values(self.X).tocsr()
 
     def __call__(self, face: int, below: float, row: Any, predicted: Any) -> Reason:
         # A row this near the face might pass the rule once that is rounded.
-        near = below <= self.printed.rules.tolerance[face]
-        wording = self.exact if near else self.printed
-        inequality, rule = (
-            wording.rules.inequalities[face],
-            " ".join(wording.words(face)),
-        )
-        shortfall = float(below / abs(inequality.divisor))
-        sources = [wording.rules.terms[k].column for k in inequality.terms]
-        cells = {source: _cell(row[source]) for source in sources}
-        miss = f"fails by {_about(shortfall)}"
-        if not wording.binary:
-            miss = f"has {_about(shortfall)} less slack than class {predicted!r}"
-        text = f"Not {self.labels[face]!r}: face {face} {miss}."
-        if cells:
-            facts = ", ".join(_fact(wording, *cell) for cell in cells.items())
-            text += f" It needs {rule}, but {facts}."
-        values = {self.names[source]: cell for source, cell in cells.items()}
+        wording = self.exact if below <= self.tolerance[face] else self.printed
+        whole = shown = wording.faces[face]
+        if self.is_long[face] and not whole.solved:
+            shown = self._own_terms(whole, row)
+        rule = wording.rule(shown)
+        cells = {term.column: self.cell_at(row, term.column) for term in shown.terms}
+        shortfall = self._shortfall(shown, below, cells)
+
+        if self.points and not shown.solved:
+            text = self._in_points(face, row, self.points)
+        else:
+            text = _miss(shown, shortfall, wording.binary, predicted)
+            if cells:
+                facts = ", ".join(_fact(wording, *cell) for cell in cells.items())
+                text += f" It needs {rule}, but {facts}."
+            if shown is not whole:
+                text += " Terms that are 0 for this row are left out."
+        values = {self.names[column]: reported(x) for column, x in cells.items()}
+        text = f"Not {self.labels[face]!r}: face {face} {text}"
         return Reason(face, rule, shortfall, values, text)
 
+    def _in_points(self, face: int, row: Any, points: Points) -> str:
+        """Return a face's total for a row, and its lines that hold, the worst first."""
+        own, start = self.term_values[[row]], points.starts[face]
+        coef = self.model.coef[face]
+        held = sorted((k for k in own.indices if coef[k]), key=coef.__getitem__)
+        lines = [f"{start:+g} to start"] * bool(start) + [
+            f"{coef[k]:+g} as {self.printed.condition(self.model.terms[k])}"
+            for k in held
+        ]
+        text = f"has a total of {start + coef[held].sum():g} and needs {points.needed}."
+        return f"{text} It gets {', '.join(lines) or 'no points'}."
 
-def _cell(value: Any) -> Any:
-    return None if plain(value) is NAN else plain(value)
+    def _own_terms(self, face: Inequality, row: Any) -> Inequality:
+        """Return the inequality with only the terms and categories that a row has."""
+        own = self.term_values[[row]]
+        kept = np.flatnonzero(np.isin(face.places, own.indices[own.data != 0]))
+        kept = kept if len(kept) else np.zeros(1, np.intp)
+        terms = [face.terms[k] for k in kept]
+        for k, term in enumerate(terms):
+            if term.shape == "constant" and len(term.levels) > 1 and own.nnz:
+                cell = _listed(self.cell_at(row, term.column), term)
+                levels = ((dict(term.fills).get(cell, cell), 1.0),)
+                if own[0, face.places[kept[k]]]:
+                    terms[k] = replace(term, levels=levels, default=0.0)
+        return face._replace(terms=terms, coef=face.coef[kept])
+
+    def _shortfall(self, face: Inequality, below: float, cells: Any) -> float:
+        if not face.solved or self.model.terms[face.places[0]].is_straight:
+            return float(below / abs(face.divisor))
+        if (term := face.terms[0]).is_condition:
+            return float(below)
+        cell = _listed(cells[term.column], term)
+        return float(abs(dict(term.fills).get(cell, cell) - face.bound))
 
 
-def _fact(wording: Wording, source: int, cell: Any) -> str:
-    fact, fills = (
-        f"{wording.names[source]} is {value_text(cell)}",
-        wording.fills[source],
-    )
-    return f"{fact} (counted as {value_text(fills[cell])})" if cell in fills else fact
+def _miss(face: Inequality, shortfall: float, binary: bool, predicted: Any) -> str:
+    if not binary:
+        return f"has {_about(shortfall)} less slack than class {predicted!r}."
+    if face.solved and face.terms[0].is_condition:
+        return "fails."
+    days = face.solved and face.terms[0].kind == "date"
+    return f"fails by {_about(shortfall)}{' days' * days}."
+
+
+def _listed(cell: Any, term: Term) -> Any:
+    """Return a cell in the form in which a term lists it."""
+    value = plain(cell)
+    return None if value is NAN and NAN not in term.cases else value
+
+
+def _fact(wording: Wording, column: int, cell: Any) -> str:
+    terms, fills = wording.used[column], wording.fills[column]
+    value, kind = _listed(cell, terms[0]), terms[0].kind
+    fact = f"{wording.names[column]} is {value_text(value, kind)}"
+    if cell is None and terms[0].none_is_level:
+        return f"{fact} (None, which is not filled in)" if fills else fact
+    if value in fills:
+        return f"{fact} (counted as {value_text(fills[value], kind)})"
+    return fact
 
 
 def _about(value: float) -> str:

@@ -1,6 +1,7 @@
 """Faces as inequalities, with as few digits as keep them right."""
 
 from dataclasses import replace
+from math import floor, isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,30 +10,27 @@ from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 from .._core.arrays import Floats, Indices
 from .._model.term import Term
 from .._model.term_model import TermModel
+from ._bounds import (
+    Inequality,
+    Leeway,
+    can_solve,
+    constant,
+    is_short,
+    shortened,
+    solve,
+)
 
 _MARGIN_SHARE = 0.01  # of the margin, by which rounding may move a face
 _LOG_ODDS = 1e-4  # the same for short rules: no probability moves by 0.01 points
+# A short rule's bound may move by this share of itself, within these log-odds.
+_BOUND_SHARE, _BOUND_LOG_ODDS = 3e-4, (0.005, 0.15)
 _SCALED_DIAMETER = 10.0  # taken for scaled data if the fit did not measure it
-_SHORT = 12  # a number of so few digits was chosen, and did not come from arithmetic
 _CONDITION_SPREAD = 0.5  # the most that a term of ones and zeros can have
-
-
-class Inequality(NamedTuple):
-    """``coef @ terms > bound``, or ``<`` if `divisor` is negative.
-
-    It is the face's score divided by `divisor`.
-    """
-
-    terms: Indices
-    coef: Floats
-    bound: float
-    divisor: float
 
 
 class Rules(NamedTuple):
     """An inequality for each face, and how far rounding may have moved its score."""
 
-    terms: list[Term]
     inequalities: list[Inequality]
     tolerance: Floats
 
@@ -46,18 +44,69 @@ class _Extent(NamedTuple):
 
 
 def write_rules(model: TermModel, X: Any = None, *, exact: bool = False) -> Rules:
-    """Return each face with its largest terms first, rounded unless `exact`."""
+    """Return each face with its largest columns first, rounded unless `exact`."""
     tolerance, shift = _allowance(model, X)
     tolerance = 0 * tolerance if exact else tolerance
     terms, left = _rounded_fills(model, tolerance)
+    room = left if exact or model.has_margin else _room_for_bounds(model)
+    leeways = _leeways(model, X, room, shift, tolerance - left)
+    model = replace(model, terms=tuple(terms), intercept=model.intercept + shift)
     extent = _extent(model, X)
-    inequalities = [
-        _inequality(model, coef, intercept, room, extent)
-        for coef, intercept, room in zip(
-            model.coef, model.intercept + shift, left, strict=True
-        )
+    faces = [
+        _face(model, face, left[face], leeway, extent)
+        for face, leeway in enumerate(leeways)
     ]
-    return Rules(terms, inequalities, tolerance)
+    return Rules(faces, tolerance + room)
+
+
+def epoch(term: Term) -> float:
+    """Return the day from which a term counts, or 0 if it is not a number of days."""
+    if (term.kind, term.shape) != ("date", "linear"):
+        return 0.0
+    days = [*(fill for _, fill in term.fills), term.low, term.high, 0.0]
+    return float(floor(next(x for x in days if x is not None and isfinite(x))))
+
+
+def _face(
+    model: TermModel, face: int, tolerance: float, leeway: Leeway, extent: _Extent
+) -> Inequality:
+    coef, intercept = model.coef[face], float(model.intercept[face])
+    places = np.flatnonzero(coef)
+    # A margin keeps rows off the faces, unless a wrapper has moved them.
+    closed = model.closed and (model.level is not None or not model.has_margin)
+    if not len(places):
+        return constant(intercept, model.closed)
+    # Solving would change the slack, by which three or more classes are compared.
+    if model.binary and len(places) == 1 and can_solve(model.terms[k := places[0]]):
+        rule = solve(k, model.terms[k], coef[k], intercept, model.closed, leeway)
+        return rule._replace(closed=closed) if model.has_margin and not closed else rule
+    if model.binary and not model.has_margin and all(map(is_short, coef[places])):
+        whole = _inequality(model, coef, intercept, 0.0, extent, closed)
+        return whole if is_short(intercept) else shortened(whole, leeway)
+    return _inequality(model, coef, intercept, tolerance, extent, closed)
+
+
+def _room_for_bounds(model: TermModel) -> Floats:
+    size = np.abs(model.intercept + model.coef @ list(map(epoch, model.terms)))
+    return np.clip(_BOUND_SHARE * size, *_BOUND_LOG_ODDS)
+
+
+def _leeways(
+    model: TermModel, X: Any, room: Floats, shift: Floats, spent: Floats
+) -> list[Leeway]:
+    """Return how far each bound may move, and leave each row of X its class."""
+    leeways = [Leeway(each, each) for each in room]
+    if X is None or not model.binary:
+        return leeways
+    scores = model.face_scores(X) + shift
+    inside = model.predict(X) == model.classes[model.inside]
+    tightest = scores.argmin(axis=1)
+    scores -= np.where(inside[:, None], spent, -spent)
+    return [
+        leeway.keeping(scores[rows, face], inside[rows])
+        for face, leeway in enumerate(leeways)
+        for rows in [inside | (tightest == face)]
+    ]
 
 
 def _allowance(model: TermModel, X: Any) -> tuple[Floats, Floats]:
@@ -91,7 +140,7 @@ def _extent(model: TermModel, X: Any) -> _Extent:
     diameter = _SCALED_DIAMETER if model.radius is None else 2 * model.radius
     is_number = np.array([not term.is_condition for term in model.terms], bool)
     return _Extent(
-        np.where(is_number, centre, 0),
+        np.where(is_number, centre, 0) - list(map(epoch, model.terms)),
         np.where(is_number, reach + diameter * unit, 1),
         np.where(is_number, spread, np.minimum(spread, _CONDITION_SPREAD)),
     )
@@ -109,8 +158,8 @@ def _rounded_fills(model: TermModel, tolerance: Floats) -> tuple[list[Term], Flo
     long = [
         k
         for k in np.flatnonzero(model.coef.any(axis=0))
-        if terms[k].shape == "linear"
-        and not all(_is_short(x) for _, x in terms[k].fills)
+        if (terms[k].kind, terms[k].shape) == ("number", "linear")
+        and not all(is_short(x) for _, x in terms[k].fills)
     ]
     for k in long:
         used = model.coef[:, k] != 0
@@ -121,22 +170,23 @@ def _rounded_fills(model: TermModel, tolerance: Floats) -> tuple[list[Term], Flo
 
 
 def _inequality(
-    model: TermModel, coef: Floats, intercept: float, tolerance: float, extent: _Extent
+    model: TermModel,
+    coef: Floats,
+    intercept: float,
+    tolerance: float,
+    extent: _Extent,
+    closed: bool,
 ) -> Inequality:
-    order = np.argsort(-np.abs(coef) * extent.spread, kind="stable")
-    order = order[coef[order] != 0]
-    if not len(order):
-        return Inequality(order, coef[order], -intercept, 1.0)
-    keep_short = not model.has_margin
-    if keep_short:  # lead with a term that leaves the bound positive, if there is one
-        lead = np.argmax(coef[order] * intercept <= 0)
-        order = np.r_[order[lead], np.delete(order, lead)]
+    if days := coef @ list(map(epoch, model.terms)):
+        noise = 1e-13 * (abs(days) + abs(intercept))
+        intercept = _rounded(intercept + days, noise)
+    order, keep_short = _order(model, coef, intercept, extent), not model.has_margin
     # Dividing would change the slack, by which three or more classes are compared.
     normalise = model.binary and not keep_short
     divisor = coef[order[0]] if normalise else np.sign(coef[order[0]])
 
     def rounded(value: float, allowed: float) -> float:
-        return value if keep_short and _is_short(value) else _rounded(value, allowed)
+        return value if keep_short and is_short(value) else _rounded(value, allowed)
 
     exact, allowed = coef[order] / divisor, tolerance / abs(divisor) / (len(order) + 1)
     short = np.array(list(map(rounded, exact, allowed / extent.reach[order])))
@@ -147,11 +197,23 @@ def _inequality(
         bound = rounded(bound, allowed)
     elif keep_short or np.isfinite(extent.reach[order]).all():
         bound = _rounded(bound, allowed)
-    return Inequality(order[short != 0], short[short != 0], bound, divisor)
+    order, short = order[short != 0], short[short != 0]
+    terms = [model.terms[k] for k in order]
+    return Inequality(order, terms, short, float(bound), float(divisor), closed)
 
 
-def _is_short(value: Any) -> bool:
-    return not isinstance(value, float) or float(f"{value:.{_SHORT}g}") == value
+def _order(
+    model: TermModel, coef: Floats, intercept: float, extent: _Extent
+) -> Indices:
+    """Return a face's terms, the largest first, but with each column's together."""
+    order = np.argsort(-np.abs(coef) * extent.spread, kind="stable")
+    order = order[coef[order] != 0]
+    if not model.has_margin:  # lead with a term that leaves the bound positive, if any
+        lead = np.argmax(coef[order] * intercept <= 0)
+        order = np.r_[order[lead], np.delete(order, lead)]
+    ranks: dict[int, int] = {}
+    by_column = [ranks.setdefault(model.terms[k].column, len(ranks)) for k in order]
+    return order[np.argsort(by_column, kind="stable")]
 
 
 def _rounded(value: float, allowed: float) -> float:

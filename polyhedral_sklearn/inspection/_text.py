@@ -1,45 +1,48 @@
-"""A linear model's faces as rules in the table's own words."""
+"""A linear model as a card, in the table's own words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from math import ceil, log
 from typing import Any
 
-from ._pipeline import read_model
-from ._rounding import write_rules
-from ._wording import Wording, column_names
+from .._model.model import NEVER
+from ._card import Card, Points
+from ._wording import number_text
 
 _WIDTH = 80
-_DEEPEST_WINS = "The class is the one whose tightest inequality has the most slack."
-_FIRST_WINS = "In a tie it is the first of them."
+_RISK_ROWS = 25  # a longer table of risks is set in several columns
 
 
 def export_text(
-    model: Any, feature_names: Iterable[str] | None = None, *, X: Any = None
+    model: Any,
+    feature_names: Iterable[str] | None = None,
+    *,
+    X: Any = None,
+    y: Any = None,
 ) -> str:
-    """Write a linear model's faces as inequalities in the columns of the raw table.
+    """Write a linear model as a card, in the columns of the raw table.
 
-    A category is a condition such as ``(home is "rent")``, which counts as 1 or 0.
-    Notes below the rules say what a missing value counts as.
+    Each face is an inequality, with the terms of each column together and the largest
+    first. With two classes, a face of one term is solved for its column. A model with
+    ``terms="steps"`` is a table of conditions and points, with the risk at each total.
+    The card states its cut-off, and what a missing value counts as.
 
-    The largest terms come first: those that move the face's score most as their
-    feature varies over its usual spread, whatever its units. The spread is the standard
-    deviation in `X` if that is given, and otherwise one unit of the scaled feature.
-
-    Numbers are rounded only as far as moves no face by 1% of the margin anywhere in the
-    range of the data, and terms too small to do so are left out. The range comes from
-    `X`, or else from the scalers, which are taken to have been fitted on the training
-    rows. With neither, every digit is written. The short numbers of
-    `PolyhedralRuleClassifier` are written as they are.
+    Numbers that come from arithmetic are rounded, so a row very near a face may get
+    another class from the card than from the model. No row of `X` does.
 
     Parameters
     ----------
     model : estimator
         A fitted linear classifier, bare or in pipelines, searches, calibration and
-        thresholds. Its steps may scale, impute, encode and select columns.
+        thresholds. Its steps may scale, impute, encode, bin and select columns.
     feature_names : sequence of str, default=None
         The names of the columns. By default those seen in `fit`, or x0, x1, ...
     X : {array-like, sparse matrix} of shape (n_samples, n_features), default=None
-        Typical rows, such as the training rows. The text has enough digits to give
-        each of them the class that the model does.
+        Typical rows, such as the training rows. They tell which terms are the largest,
+        and the card has enough digits to give each of them the model's class.
+    y : array-like of shape (n_samples,), default=None
+        Their labels. The card then says how many of the rows each face decides, and how
+        often it is right.
 
     Returns
     -------
@@ -61,35 +64,157 @@ def export_text(
     >>> sorted(line.split(": ")[1] for line in text.splitlines()[1:])
     ['dose < 25', 'dose > 15']
     """
-    fitted = read_model(model)
-    wording = Wording(
-        fitted, write_rules(fitted, X), column_names(fitted, feature_names)
-    )
-
-    lines = [] if wording.binary else [_DEEPEST_WINS]
-    if not (wording.binary or fitted.has_margin):  # short numbers do tie
-        lines.append(_FIRST_WINS)
-    for label in dict.fromkeys(fitted.classes[fitted.owners].tolist()):
-        lines.append(_heading(label, fitted.classes.tolist()))
-        for face in fitted.faces_of(label):
-            lines += _wrapped(f"  face {face}:", wording.words(face))
-    for title, words in wording.notes():
-        lines += _wrapped(title, words)
-    return "\n".join(lines)
+    card = Card(model, feature_names, X, y)
+    lines = [*(_points(card, card.points) if card.points else _inequalities(card))]
+    for words in card.wording.notes(brackets=not card.points):
+        lines += _wrapped("", words, "    ")
+    if card.points and card.points.risks:
+        lines += ["", *_risks(card, card.points)]
+    if card.tallies:
+        lines += ["", *_tallies(card)]
+    return "\n".join(lines).replace("\n\n\n", "\n\n").rstrip("\n")
 
 
-def _heading(label: Any, classes: list[Any]) -> str:
-    if len(classes) > 2:
-        return f"Class {label!r}:"
-    other = classes[1 - classes.index(label)]
-    return f"Class {label!r} if all of these hold, and otherwise {other!r}:"
+def _inequalities(card: Card) -> Iterator[str]:
+    model, labels = card.model, card.labels
+    if model.binary:
+        inside, outside = labels[model.inside], labels[1 - model.inside]
+        yield f"Class {inside!r} if all of these hold, and otherwise {outside!r}:"
+    else:
+        yield "The class is the one whose tightest inequality has the most slack."
+        if not model.has_margin:  # short numbers do tie
+            yield "In a tie it is the first of them."
+        yield "Slack is how far an inequality holds, and is negative if it fails."
+    for span in model.polyhedra():
+        if not model.binary:
+            yield f"Class {labels[model.owners[span.start]]!r}:"
+        for face in range(span.start, span.stop):
+            title, inequality = f"  face {face}: ", card.wording.faces[face]
+            if len(line := title + card.wording.rule(inequality)) <= _WIDTH:
+                yield line
+                continue
+            indent = " " * len(title)
+            for k, words in enumerate(card.wording.words(inequality)):
+                yield from _wrapped(indent if k else title, words, indent + "  ")
+    yield from _cut_off(card, ", where the tightest face just holds,")
 
 
-def _wrapped(title: str, words: list[str]) -> list[str]:
+def _cut_off(card: Card, where: str = "") -> Iterator[str]:
+    model = card.model
+    if card.cut_off is not None:
+        chance = f"{100 * card.cut_off[1 - model.inside]:.3g}%"
+        label = card.labels[1 - model.inside]
+        yield f"The cut-off{where} is a {chance} chance of {label!r}."
+    elif card.cut_off_score:
+        score = f"{card.cut_off_score:.3g}"
+        yield f"The cut-off{where} is a decision_function of {score}."
+
+
+def _points(card: Card, points: Points) -> Iterator[str]:
+    model, labels = card.model, card.labels
+    several = len(model.owners) > 1
+    yield f"Add up the points of the lines that hold{', face by face' * several}."
+    if model.binary:
+        inside, outside = labels[model.inside], labels[1 - model.inside]
+        total = "the lowest total" if several else "the total"
+        enough = f"{total} is {points.needed} or more"
+        yield f"Class {inside!r} if {enough}, and otherwise {outside!r}."
+        yield from _cut_off(card)
+    else:
+        yield "A class scores the lowest total of its faces. The highest score wins,"
+        yield "or in a tie the first."
+        if model.link and model.link.method == "softmax":
+            lead = log(2) / model.link.params["sharpness"]
+            yield f"A lead of {lead:.2g} points makes a class about twice as likely."
+    rows = [("condition", "points")]
+    for face, inequality in enumerate(card.wording.faces):
+        if several:
+            owner = "" if model.binary else f", for {labels[model.owners[face]]!r}"
+            rows += [("", "")] * bool(face) + [(f"face {face}{owner}:", "")]
+            start = points.starts[face]
+            rows.append(("  start with", "never" if start <= NEVER else _signed(start)))
+        for term, coef in zip(inequality.terms, inequality.coef, strict=True):
+            rows.append(("  " * several + card.wording.condition(term), _signed(coef)))
+    yield from ["", *_table(rows, left=1), ""]
+
+
+def _bands(card: Card, points: Points, fine: float) -> list[tuple[str, ...]]:
+    """Return totals and their chances, with those that read alike on one line."""
+
+    def reading(risk: tuple[int, list[float]]) -> tuple[list[str], bool]:
+        total, chances = risk
+        outside_first = chances if card.model.inside else chances[::-1]
+        return [_percent(x, fine) for x in outside_first], total < points.needed
+
+    bands = [(next(group)[0], key[0]) for key, group in groupby(points.risks, reading)]
+    ends = [start - 1 for start, _ in bands[1:]] + [points.risks[-1][0]]
+    return [
+        (f"{start}" if start == end else f"{start} to {end}", *chances)
+        for (start, chances), end in zip(bands, ends, strict=True)
+    ]
+
+
+def _risks(card: Card, points: Points) -> list[str]:
+    order = 1 - card.model.inside, card.model.inside
+    if len(rows := _bands(card, points, 0.1)) > 3 * _RISK_ROWS:
+        rows = _bands(card, points, 0.01)
+    head, *lines = _table([("total", *(repr(card.labels[k]) for k in order)), *rows])
+    across = max(1, min(ceil(len(rows) / _RISK_ROWS), (_WIDTH + 2) // (len(head) + 2)))
+    height = ceil(len(lines) / across)
+    total = "lowest total" if len(card.model.owners) > 1 else "total"
+    return [
+        f"The chance of each class at each {total}:",
+        " |".join([head] * across),
+        *(" |".join(lines[k::height]) for k in range(height)),
+    ]
+
+
+def _tallies(card: Card) -> list[str]:
+    rows = [("decided by", "class", "rows", "right")]
+    for face, label, n_rows, n_right in card.tallies:
+        cause = "all faces" if face is None else f"face {face}"
+        if card.model.binary:
+            cause += " holding" if face is None else " failing"
+        right = f"{n_right / n_rows:.1%}" if n_rows else "-"
+        rows.append((cause, repr(label), f"{n_rows:,}", right))
+    n_rows = sum(tally.n_rows for tally in card.tallies)
+    n_right = sum(tally.n_right for tally in card.tallies)
+    share = f"{n_right / n_rows:.1%}"
+    lines = [f"The card is right on {share} of the {n_rows:,} rows given."]
+    if card.model.binary and len(card.model.owners) > 1:
+        lines.append("A row that fails several faces counts for the one it fails most.")
+    return lines + _table(rows, left=2)
+
+
+def _percent(share: float, fine: float = 0.1) -> str:
+    """Return a chance in percent, with a decimal within `fine` of either end."""
+    if not 0.001 <= share <= 0.999:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}" if min(share, 1 - share) < fine - 5e-4 else f"{share:.0%}"
+
+
+def _signed(points: float) -> str:
+    return "+" * bool(points > 0) + number_text(points)
+
+
+def _table(rows: list[Any], left: int = 0) -> list[str]:
+    """Return aligned lines: the first `left` columns to the left, the rest right."""
+    widths = [min(max(map(len, x)), _WIDTH - 10) for x in zip(*rows, strict=True)]
+    return [
+        "".join(
+            f"  {cell:{'<' if k < left else '>'}{width}}"
+            for k, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _wrapped(start: str, words: list[str], indent: str) -> list[str]:
     """Fill lines without breaking a term, as textwrap would at spaces in names."""
-    lines = [f"{title} {words[0]}"]
+    lines = [start + words[0]]
     for word in words[1:]:
         if len(lines[-1]) + 1 + len(word) > _WIDTH:
-            lines.append(" " * len(title))
-        lines[-1] += f" {word}"
+            lines.append(indent + word)
+        else:
+            lines[-1] += f" {word}"
     return lines

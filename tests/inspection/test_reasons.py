@@ -4,8 +4,10 @@ import re
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from exports import records, slack_of, with_faces
+from cards import records, slack_of
+from exports import with_faces, with_random_faces
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -58,7 +60,7 @@ def test_shortfalls_are_those_of_the_printed_rules(model):
         assert [x.face for x in failed] == np.argsort(own)[: sum(own < 0)].tolist()
         for reason in failed:
             assert f"face {reason.face}: {reason.rule}" in text
-            slack, _ = slack_of(reason.rule, {}, row)
+            slack = slack_of(reason.rule, {}, row)
             assert -slack == pytest.approx(reason.shortfall, rel=0.02)
 
 
@@ -71,7 +73,7 @@ def test_a_row_near_a_face_fails_the_rule_that_it_is_given(model):
     for row, failed in zip(
         records(outer), rejection_reasons(model, outer), strict=True
     ):
-        assert slack_of(failed[0].rule, {}, row)[0] < 0
+        assert slack_of(failed[0].rule, {}, row) < 0
 
 
 @pytest.mark.parametrize("form", [list, np.array, sparse.coo_matrix, pd.DataFrame])
@@ -96,3 +98,35 @@ def test_steps_that_work_in_place_leave_the_rows_alone():
     model, rows = make_pipeline(step.fit(X.copy()), faces), X.copy()
     rejection_reasons(model, rows)
     assert (rows == X).all()
+
+
+@pytest.mark.parametrize("grouped", [{}, {"min_frequency": 2}], ids=str)
+def test_a_long_rule_is_cut_to_the_rows_own_levels(grouped):
+    towns = [f"town {k}" for k in [*range(1000), *range(50)]]
+    table = pd.DataFrame({"town": towns, "age": np.arange(1050) % 50})
+    step = make_column_transformer(
+        (OneHotEncoder(**grouped), ["town"]), (StandardScaler(), ["age"])
+    )
+    model, rows = with_random_faces([step], table), table[30:80]
+    reasons = rejection_reasons(model, rows)
+    assert sum(map(len, reasons)) > 10
+    for row, failed in zip(records(rows), reasons, strict=True):
+        for reason in failed:
+            assert set(re.findall(r"town \d+", str(reason))) == {row["town"]}
+            slack = slack_of(reason.rule, {}, row)
+            assert -slack == pytest.approx(reason.shortfall, abs=1e-3)
+
+
+def test_a_null_that_the_imputer_skips_is_not_said_to_be_filled():
+    steps = (
+        SimpleImputer(strategy="most_frequent"),
+        OneHotEncoder(handle_unknown="ignore"),
+    )
+    step = make_pipeline(*steps).fit(pl.DataFrame({"home": ["own", "own", "rent"]}))
+    model = make_pipeline(step, with_faces([[2, 1]], [-1.5], [1], [0, 1]))
+    table = pl.DataFrame({"home": ["own", None]})
+    assert model.predict(table).tolist() == [1, 0]
+    accepted, (reason,) = rejection_reasons(model, table, ["home"])
+    assert (accepted, reason.shortfall) == ([], 1.5)
+    assert str(reason).endswith("home is missing (None, which is not filled in).")
+    assert "None or a null is not missing" in export_text(model)

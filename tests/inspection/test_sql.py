@@ -5,7 +5,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from exports import by_sql, by_text, with_faces, with_random_faces
+from cards import by_text
+from exports import by_sql, with_faces, with_random_faces
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from exports import by_sql, by_text, with_faces, with_random_faces
+from cards import by_text
+from exports import by_sql, with_faces, with_random_faces
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer, make_column_selector
@@ -298,7 +299,8 @@ def test_the_card():
     assert export_text(model).splitlines() == [
         "Class 'yes' if all of these hold, and otherwise 'no':",
         '  face 0: 0.012 * income - 1.5 * (home is "rent") > 0.79',
-        "  face 1: 3.3e-07 * debt < 2.1",
+        "  face 1: debt <= 6363636",
+        "The cut-off, where the tightest face just holds, is a 50% chance of 'no'.",
         "A condition in brackets is 1 if it holds, else 0.",
         'If missing, count debt as 90, income as 90, home as "own".',
     ]
@@ -310,9 +312,9 @@ def test_the_card():
     "given", [None, TABLE[["age", "debt"]]], ids=["alone", "with X"]
 )
 def test_short_numbers_are_printed_as_they_are(digits, given):
-    y = (TABLE["age"] + TABLE["debt"] / 50 > 50) & (TABLE["age"] < 60)
-    model = PolyhedralRuleClassifier(digits=digits).fit(TABLE[["age", "debt"]], y)
-    rules = re.sub(r"face \d+", "", export_text(model, X=given))
+    y = TABLE["age"] + TABLE["debt"] / 50 > 60
+    model = PolyhedralRuleClassifier(t=1, digits=digits).fit(TABLE[["age", "debt"]], y)
+    rules = re.sub(r"face \d+|50%", "", export_text(model, X=given))
     printed = {float(x) for x in re.findall(r"\d[\d.e+-]*", rules)}
     assert printed | {1} == {
         *abs(model.coef_[model.coef_ != 0]),

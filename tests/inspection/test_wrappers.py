@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from exports import by_sql, by_text, with_faces
+from cards import by_text
+from exports import by_sql, with_faces
 from numpy.testing import assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -101,7 +102,7 @@ def test_a_row_at_the_threshold_is_positive(pos_label, inside, method, threshold
     assert_exports_agree(model, rows)
     text = export_text(model)
     assert by_text(text, rows) == model.predict(rows).tolist()
-    assert text.endswith((" 1", " 2", " 3"))
+    assert text.splitlines()[1].endswith((" 2", " 4", " 6"))
     assert (">=" in text) == (inside == pos_label)
 
 

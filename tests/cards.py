@@ -1,0 +1,203 @@
+"""A reader of printed cards that knows nothing of the model."""
+
+import ast
+import json
+import re
+from datetime import date
+from functools import cache
+from math import inf, log, nan
+
+import numpy as np
+import pandas as pd
+
+DATE = r"\d{4}-\d\d-\d\d(?:T[\d:.]+)?"
+TOKEN = re.compile(
+    rf'"(?:[^"\\]|\\.)*"|{DATE}|-?\d[\d.]*(?:e[+-]\d+)?|[<>]=?|[^\W\d][\w.]*|\S'
+)
+WORDS = {"missing": None, "True": True, "False": False, "NaN": "NaN"}
+
+
+def days(moment):
+    return (pd.Timestamp(moment) - pd.Timestamp(0)) / pd.Timedelta(days=1)
+
+
+def records(table):
+    """Return the rows as dicts, with None for what is missing and dates as days."""
+    if isinstance(table, np.ndarray):
+        table = pd.DataFrame(table).add_prefix("x")
+
+    def cell(x):
+        return None if pd.isna(x) else days(x) if isinstance(x, date) else x
+
+    cells = {name: table[name].to_list() for name in table.columns}
+    rows = zip(*cells.values(), strict=True)
+    return [dict(zip(cells, map(cell, row), strict=True)) for row in rows]
+
+
+def value_of(word):
+    if re.fullmatch(DATE, word):
+        return days(word)
+    return WORDS[word] if word in WORDS else json.loads(word)
+
+
+class Parser:
+    """Turns a rule into Python, in which `row` has the cells and `get` fills them."""
+
+    def __init__(self, text):
+        self.tokens, self.name = TOKEN.findall(text), None
+
+    def take(self, *words):
+        if found := self.tokens[: len(words)] == list(words):
+            del self.tokens[: len(words)]
+        return found
+
+    def close(self, source):
+        assert self.take(")")
+        return source
+
+    def value(self):
+        return value_of(self.tokens.pop(0))
+
+    def atom(self):
+        if self.take("(", "days", "from"):
+            start = self.value()
+            assert self.take("to")
+            return self.close(f"({self.atom()} - {start})")
+        for cap in "min", "max":
+            if self.take(cap, "("):
+                inner = self.atom()
+                assert self.take(",")
+                return self.close(f"{cap}({inner}, {self.value()})")
+        if self.take("log", "(", "1", "+"):
+            return self.close(f"log(1 + {self.atom()})")
+        if self.take("("):
+            source, cases = self.condition(), {}
+            while self.take(",", "or"):
+                fill = self.value()
+                assert self.take("if")
+                cases[self.value()] = fill
+            return self.close(f"{cases}.get(row[{self.name!r}], {source})")
+        if re.match(r"-?\d", self.tokens[0]):
+            return repr(self.value())
+        word = self.tokens.pop(0)
+        self.name = json.loads(word) if word[0] == '"' else word
+        return f"get({self.name!r})"
+
+    def sum(self):
+        source = "-" * self.take("-") + self.atom()
+        while self.tokens and self.tokens[0] in "+-*":
+            source += f" {self.tokens.pop(0)} {self.atom()}"
+        return source
+
+    def clause(self):
+        source = self.sum()
+        if self.take("is"):
+            negated, values = self.take("not"), []
+            if self.take("in", "["):
+                while not self.take("]"):
+                    values.append(self.value())
+                    self.take(",")
+            values = values or [self.value()]
+            named = f"row[{self.name!r}] in {values} or {source} in {values}"
+            return f"({'not ' * negated}({named}))"
+        while self.tokens and self.tokens[0][0] in "<>":
+            source += f" {self.tokens.pop(0)} {self.sum()}"
+        return source
+
+    def condition(self):
+        source = self.clause()
+        while self.tokens and self.tokens[0] in ("and", "or"):
+            source += f" {self.tokens.pop(0)} {self.clause()}"
+        return source
+
+
+@cache
+def compiled(rule):
+    parser = Parser(rule)
+    source = parser.condition()
+    assert not parser.tokens, rule
+    return compile(source, rule, "eval")
+
+
+def evaluate(rule, fills, row):
+    def get(name):
+        cell = fills.get((name, row[name]), row[name])
+        return nan if cell is None else cell
+
+    return eval(compiled(rule), {"row": row, "get": get, "log": log})
+
+
+def slack_of(rule, fills, row):
+    """Return by how much a row meets an inequality of sums."""
+    if rule in ("always", "never"):
+        return inf if rule == "always" else -inf
+    left, sign, bound = re.fullmatch(r"(.*) ([<>])=? (\S+)", rule).groups()
+    gap = evaluate(left, fills, row) - value_of(bound)
+    return gap if sign == ">" else -gap
+
+
+def holds(rule, fills, row):
+    return rule != "never" and (rule == "always" or evaluate(rule, fills, row))
+
+
+def notes_of(text):
+    fills = {}
+    for cell, entries in re.findall(r"^If (.*?), count (.*)\.$", text, re.MULTILINE):
+        tokens = TOKEN.findall(entries)
+        for name, fill in zip(tokens[::4], tokens[2::4], strict=True):
+            name = json.loads(name) if name[0] == '"' else name
+            fills[name, value_of(cell)] = value_of(fill)
+    return fills
+
+
+def by_text(text, table):
+    """Return the class that a card gives each row."""
+    if text.startswith("Add up"):
+        return [label for label, _ in by_points(text, table)]
+    text = re.sub(r"\n {3,}", " ", text)
+    fills, labels, polyhedra = notes_of(text), [], []
+    for line in text.split("\n\n")[0].splitlines():
+        if two := re.fullmatch("Class (.*) if all of .*, and otherwise (.*):", line):
+            labels, polyhedra = list(map(ast.literal_eval, two.groups())), [[]]
+        elif line.startswith("Class "):
+            labels.append(ast.literal_eval(line[6:-1]))
+            polyhedra.append([])
+        elif line.startswith("  face "):
+            polyhedra[-1].append(line.split(": ", 1)[1])
+
+    def predict(row):
+        if len(polyhedra) == 1:
+            return labels[not all(holds(rule, fills, row) for rule in polyhedra[0])]
+        depths = [min(slack_of(rule, fills, row) for rule in p) for p in polyhedra]
+        return labels[np.argmax(depths)]
+
+    return list(map(predict, records(table)))
+
+
+def by_points(text, table):
+    """Return the class and the total that a points card gives each row."""
+    fills, faces = notes_of(re.sub(r"\n {3,}", " ", text)), []
+    body = text.split("  points\n")[1]
+    for line in re.split(r"\n\n(?!  face)", body)[0].splitlines():
+        if title := re.fullmatch(r"  face \d+(?:, for (.*))?:", line):
+            faces.append((title[1] and ast.literal_eval(title[1]), []))
+        elif line:
+            rule, points = line.strip().rsplit("  ", 1)
+            faces = faces or [(None, [])]
+            rule = "always" if rule.strip() == "start with" else rule.strip()
+            faces[-1][1].append((rule, -inf if "never" in points else int(points)))
+    two = re.search(r"Class (.*) if .* is (\S+) or more, and otherwise (.*)\.", text)
+
+    def predict(row):
+        totals = {}
+        for label, lines in faces:
+            total = sum(points for rule, points in lines if holds(rule, fills, row))
+            totals[label] = min(total, totals.get(label, inf))
+        label = max(totals, key=totals.get)
+        if two:
+            return ast.literal_eval(
+                two[1 if totals[None] >= int(two[2]) else 3]
+            ), totals[None]
+        return label, totals[label]
+
+    return list(map(predict, records(table)))
