@@ -193,7 +193,7 @@ class PolyhedralSubtypeClassifier(FaceClassifier):
 
     def _fit_faces(self, X: Floats, weight: Floats, control: Mask) -> Indices:
         """Set the faces and `stability_`, and return the patients' groups."""
-        counts = self._counts_to_try(np.count_nonzero(~control))
+        counts = self._counts_to_try(int(np.sum(~control)))
         random = check_random_state(self.random_state)
         rows, columns, centre, scale = standardise(X, weight, control)
         whiten = whitener(rows[control], weight[control])
@@ -214,7 +214,6 @@ class PolyhedralSubtypeClassifier(FaceClassifier):
         self.n_subtypes_ = self.n_faces_ = count
         self.stability_ = {count: 1.0} | {k: v.stability for k, v in verdicts.items()}
         self.stability_ = dict(sorted(self.stability_.items()))
-        self._kernel = {"name": "linear", "params": {}}
         return groups
 
     def _counts_to_try(self, n_patients: int) -> range:

@@ -31,7 +31,7 @@ def fit_faces(
         problem = Problem(gram, inside.astype(int), weight * share / len(sizes), gamma)
         face, _ = best_face(problem, np.arange(len(rows)))
         normal = gram.normals(face.coef, face.support) / radius
-        length = np.linalg.norm(normal)
+        length = float(np.linalg.norm(normal))
         length = length if length * radius > _CLEAR else 1.0  # else rounding error
         normals[group], intercepts[group] = normal / length, face.intercept / length
     return normals, intercepts

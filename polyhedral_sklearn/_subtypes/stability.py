@@ -77,7 +77,7 @@ def _held_out_reach(
         for held in folds == np.unique(folds)[:, None]:
             rest = Directions(patients[~held], weight[~held], max(centres), random)
             for count, named in centres.items():
-                found = rest.centres(rest.split(min(count, np.count_nonzero(~held))))
+                found = rest.centres(rest.split(min(count, size - int(held.sum()))))
                 names, order = linear_sum_assignment(named @ found.T, maximize=True)
                 reach[count][repeat][np.ix_(held, names)] = (
                     patients[held] @ found[order].T
