@@ -38,7 +38,15 @@ _all_exact = np.frompyfunc(exact, 1, 1)
 
 def count(X: Any) -> int:
     """Return the number of rows."""
+    X = _dask_array(X) if hasattr(type(X), "compute") else X
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def _dask_array(X: Any) -> Any:
+    """Return a Dask collection as an array of known length, still lazy and exact."""
+    if hasattr(type(X), "to_dask_array"):
+        X = _of_one_dtype(X).to_dask_array()
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X
 
 
 def inside_rows(y: Any, n_rows: int, rows: Any, inside_class: Any) -> Any:
@@ -63,6 +71,8 @@ def take(X: Any, rows: Any) -> Any:
         chosen = sparse.csr_matrix((X if X.format == "csc" else X.tocsr())[rows])
         chosen.sum_duplicates()
         return chosen
+    if hasattr(type(X), "compute"):
+        return _dask_array(X)[rows].compute()
     if hasattr(X, "iloc"):
         return X.iloc[rows]
     if hasattr(X, "to_pylist"):  # Arrow
@@ -78,15 +88,19 @@ def take(X: Any, rows: Any) -> Any:
 def cells(table: Any) -> Any:
     """Return a dense table as an array, of objects where one dtype might round it."""
     if hasattr(table, "iloc"):
-        dtypes = set(table.dtypes if table.ndim == 2 else [table.dtype])
-        if len(dtypes) > 1 or not isinstance(dtypes.pop(), np.dtype):
-            table = table.astype(object)
+        table = _of_one_dtype(table)
     elif hasattr(table, "iter_rows"):  # polars
         table = table.rows()
     elif hasattr(table, "itercolumns"):  # Arrow
         table = list(zip(*(c.to_pylist() for c in table.columns), strict=True))
     array = np.asarray(table, dtype=None if hasattr(table, "__array__") else object)
     return _all_plain(array) if array.dtype == object else array
+
+
+def _of_one_dtype(frame: Any) -> Any:
+    dtypes = set(frame.dtypes if frame.ndim == 2 else [frame.dtype])
+    plain = len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype)
+    return frame if plain else frame.astype(object)
 
 
 def _as_float64(values: Any) -> Any:
