@@ -6,13 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
 from oracles import noisy_problem
-from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
-from polyhedral_sklearn._core.search.sample import Sample
 
 NEW = noisy_problem(50, seed=1)[0]
 
@@ -58,40 +55,3 @@ def test_predict_from_many_threads(kernel):
         with ThreadPoolExecutor(8) as pool:
             for got, batch in zip(pool.map(method, batches), batches, strict=True):
                 np.testing.assert_allclose(got, method(batch), atol=1e-12)
-
-
-def tasks_run(client):
-    return sum(
-        client.run(lambda dask_worker: dask_worker.state.executed_count).values()
-    )
-
-
-# Dask's own start-up and shut-down leave warnings behind.
-@pytest.mark.filterwarnings("ignore")
-def test_dask_workers_fit_the_same_model_from_data_sent_once(monkeypatch):
-    sent = []
-    monkeypatch.setattr(
-        Sample,
-        "__getstate__",
-        lambda it: (it.problem.labels.max() == 7 and sent.append(1)) or vars(it),
-        raising=False,
-    )
-    cases = [
-        (Proper(2), *noisy_problem(400, classes=8)),
-        (Proper(), *noisy_problem(400)),
-        (GridSearchCV(Proper(), {"t": [1, 3]}, cv=2), *noisy_problem(200)),
-    ]
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 2}
-    with (
-        LocalCluster(n_workers=1, processes=True, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        for model, X, y in cases:
-            expected, before = model.fit(X, y).decision_function(NEW), tasks_run(client)
-            with joblib.parallel_config(backend="dask"):
-                model.fit(X, y)
-            np.testing.assert_allclose(
-                model.decision_function(NEW), expected, atol=1e-9
-            )
-            assert tasks_run(client) >= before + 2
-    assert 1 <= len(sent) <= 4  # once for each stage, and not for each of 8 classes

@@ -1,0 +1,1 @@
+"""The passes over a partitioned table that `polyhedral_sklearn.dask` makes."""

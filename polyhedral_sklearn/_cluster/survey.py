@@ -1,0 +1,85 @@
+"""One pass over the table: a task for each partition, and a tree that merges them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from dask import delayed
+
+from .._core.arrays import Floats, Indices
+from .judge import Judge
+from .partitions import read
+from .sample import Quota, Rows, Sample
+
+_MERGED_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a pass found in some partitions, of these `lengths`.
+
+    `sample` is None if they are all empty. `least` is the second result of
+    `Judge.score`, and infinite where no row was judged.
+    """
+
+    lengths: list[int]
+    sample: Sample | None
+    least: Floats | float
+
+    def places(self, rows: Rows) -> Indices:
+        """Return the positions of rows in the whole table."""
+        return np.cumsum([0, *self.lengths])[rows.partition] + rows.position
+
+
+def survey(
+    partitions: list[tuple[Any, ...]], quota: Quota, seed: int, judge: Judge | None
+) -> Survey:
+    """Score every row if there is a judge, and draw a sample.
+
+    The tasks depend on their arguments alone, so Dask may run any of them again.
+    """
+    shared = [delayed(each, traverse=False) for each in (quota, seed, judge)]
+    level = [
+        delayed(_survey_partition)(index, *parts, *shared)
+        for index, parts in enumerate(partitions)
+    ]
+    while len(level) > 1:
+        level = [
+            delayed(_merge)(*level[start : start + _MERGED_AT_ONCE])
+            for start in range(0, len(level), _MERGED_AT_ONCE)
+        ]
+    result: Survey = level[0].compute()
+    return result
+
+
+def _survey_partition(
+    index: int,
+    X: Any,
+    y: Any,
+    weight: Any,
+    quota: Quota,
+    seed: int,
+    judge: Judge | None,
+) -> Survey:
+    X, y, weight = read(index, X, y, weight)
+    if not (size := len(y)):
+        return Survey([0], None, np.inf)
+    least: Floats | float = np.inf
+    nearness, distances = np.zeros(size), np.empty((size, 0))
+    if judge is not None:
+        nearness, least = judge.score(X, y, weight)
+        distances = judge.distances(X, weight)
+    # The same numbers in every pass: a row that mattered and still does is kept.
+    luck = np.random.default_rng([seed, index]).exponential(size=size)
+    place = np.broadcast_to(index, size), np.arange(size)
+    rows = Rows(X, y, weight, *place, luck, nearness, distances)
+    return Survey([size], Sample.of(rows, quota), least)
+
+
+def _merge(*surveys: Survey) -> Survey:
+    samples = [each.sample for each in surveys if each.sample is not None]
+    return Survey(
+        [length for each in surveys for length in each.lengths],
+        Sample.merged(samples) if samples else None,
+        np.min(np.broadcast_arrays(*(each.least for each in surveys)), axis=0),
+    )
