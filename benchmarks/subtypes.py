@@ -113,7 +113,7 @@ def _row(name: str, draw: Draw, seeds: range) -> list[Any]:
     problems = [draw(seed) for seed in seeds]
     ours, peer = np.transpose([recovery(*problem) for problem in problems])
     excess = np.array([chosen(X, truth) - truth.max() - 1 for X, truth in problems])
-    scores = [f"{value:.2f}" for value in (*map(np.mean, (ours, peer)),)]
+    scores = [f"{each.mean():.2f}" for each in (ours, peer)]
     counts = [np.count_nonzero(np.sign(excess) == sign) for sign in (-1, 0, 1)]
     return [name, *scores, f"{min(ours - peer):+.2f}", *counts]
 

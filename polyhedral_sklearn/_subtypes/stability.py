@@ -24,6 +24,7 @@ _STABLE = 0.75
 # distance. These are its value for the halves of a normal sample, and its standard
 # error per √(1/m + 1/n) for halves of m and n rows.
 _NORMAL_OVERLAP, _OVERLAP_ERROR = 0.68, 0.3
+_TAIL_OVERLAP = 0.54  # a normal sample and its own tail come near this, at any size
 _CLEAR_OVERLAP = 0.4  # the halves of a uniform sample have 0.5
 _CLEAR_DIP = 0.75  # one and a half standard errors
 # Medians of the halves of one normal sample are 1.35 standard deviations apart.
@@ -124,7 +125,7 @@ def _is_split(values: Floats, only_pair: bool) -> bool:
     spread = np.abs(sides[0] - low).mean() + np.abs(sides[1] - high).mean()
     overlap = spread / (high - low)
     error = _OVERLAP_ERROR * np.sqrt(sum(1 / len(side) for side in sides))
-    if overlap > _NORMAL_OVERLAP - 2 * error:
+    if overlap > min(_NORMAL_OVERLAP - 2 * error, _TAIL_OVERLAP):
         return False
     return not only_pair or overlap < _CLEAR_OVERLAP or _has_dip(values, low, high)
 
