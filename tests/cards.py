@@ -1,4 +1,4 @@
-"""A reader of printed cards that knows nothing of the model."""
+"""A reader of printed cards that knows nothing of the model, and a raw table."""
 
 import ast
 import json
@@ -201,3 +201,25 @@ def by_points(text, table):
         return label, totals[label]
 
     return list(map(predict, records(table)))
+
+
+def loans(size, seed):
+    """Return a table with every kind of column, and each row's risk."""
+    rng = np.random.default_rng(seed)
+    pay, age = rng.lognormal(4.5, 0.6, size).round(1), rng.integers(18, 80, size)
+    late = rng.choice([-8, -7, 0, 1, 2, 5], size)
+    home = rng.choice(["own", "rent", 'a "flat", or is it'], size)
+    opened, phone = rng.integers(1000, size=size), rng.random(size) < 0.5
+    risk = np.minimum(pay, 100) / -20 + 2 * (late > 1) + 2 * (late == -7) + 2.5
+    risk += 2 * (home == "rent") + opened / 300 - 2 * phone + 3 * (age < 25)
+    table = pd.DataFrame(
+        {
+            "pay - tax": np.where(rng.random(size) < 0.1, np.nan, pay),
+            "age": age,
+            "late": late,
+            "home": pd.Series(home).mask(rng.random(size) < 0.1),
+            "opened": pd.Series(np.datetime64("2020-01-01") + opened).mask(age == 30),
+            "phone": phone,
+        }
+    )
+    return table, risk + rng.logistic(size=size) / 2

@@ -9,22 +9,32 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from cards import loans
 from onnxruntime import InferenceSession
 from oracles import noisy_problem
 from scipy import sparse
 from skl2onnx import to_onnx
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import polyhedral_sklearn.onnx  # noqa: F401
 from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
 from polyhedral_sklearn import PolyhedralRuleClassifier as Rules
+from polyhedral_sklearn import PolyhedralSubtypeClassifier as Subtypes
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
+from polyhedral_sklearn.regions import limit_false_accepts
 
 X, y = noisy_problem(90, 3)
 NEW = noisy_problem(200, 3, seed=1)[0]
@@ -42,7 +52,8 @@ def run(model, rows, **settings):
     onnx.checker.check_model(graph)
     feed = {"X": rows}
     if isinstance(rows, pd.DataFrame):
-        feed = {name: rows[[name]].to_numpy() for name in rows}
+        pairs = zip(graph.graph.input, rows, strict=True)  # skl2onnx tidies the names
+        feed = {tensor.name: rows[[name]].to_numpy() for tensor, name in pairs}
     return InferenceSession(graph.SerializeToString()).run(None, feed)
 
 
@@ -192,6 +203,155 @@ def test_target_opsets(kind):
 def test_wrappers(model, classes):
     model.fit(*noisy_problem(90, 3, classes))
     check(model, NEW.astype(np.float32), 1e-5, options={"zipmap": False})
+
+
+def test_subtypes():
+    check(Subtypes(2).fit(X, y), NEW)
+
+
+def in_days(table):
+    return table.assign(
+        opened=(table["opened"] - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    )
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("terms", ["linear", "capped", "steps"])
+def test_a_raw_frame_with_an_input_for_each_column(terms, classes):
+    (table, risk), (new, _) = loans(400, 0), loans(200, 1)
+    risk += 3 * table["home"].isna()
+    model = Rules(8, 2, terms=terms, missing_values={"late": [-7, -8]})
+    model.fit(table, np.digitize(risk, [1, 3][: classes - 1]))
+    assert {term["kind"] for term in model.terms_} >= {"number", "text"}
+    new.loc[0, "home"] = "unseen"
+    for home in new["home"], new["home"].fillna(""), new["home"].astype("string"):
+        labels, chances = run(model, in_days(new.assign(home=home)))
+        assert labels.tolist() == model.predict(new).tolist()
+        np.testing.assert_allclose(chances, model.predict_proba(new), atol=1e-12)
+
+
+@pytest.mark.parametrize("terms", ["capped", "steps"])
+def test_terms_of_an_array_at_their_knots_and_with_gaps(terms):
+    model = Rules(6, terms=terms).fit(X, y)
+    knots = [t[end] for t in model.terms_ for end in ("low", "high") if end in t]
+    rows = np.random.default_rng(0).choice([*knots, np.nan, 0.3, -2], (200, 3))
+    assert knots
+    for opset in 11, 18:
+        check(model, rows, target_opset=opset)
+    check(model, rows.astype(np.float32))
+    rows[0] = np.inf
+    assert np.isnan(run(model, rows)[1]).any(axis=1).tolist() == [True] + [False] * 199
+
+
+def test_a_category_that_is_spelled_like_a_missing_value():
+    table = pd.DataFrame({"alley": ["None", "paved", np.nan, "gravel"] * 30})
+    model = Rules().fit(table, table["alley"].isna())
+    assert check(model, table, options={"zipmap": False})[:4].argmax(1).tolist() == [
+        0,
+        0,
+        1,
+        0,
+    ]
+
+
+def test_inputs_of_the_wrong_type_are_refused_by_name():
+    table, risk = loans(400, 0)
+    model, rows = Rules().fit(table, risk > 1), in_days(table)[:1]
+    changes = {"opened": 18000, "home": 1.0, "age": "old"}
+    for name, cell in changes.items():
+        with pytest.raises(ValueError, match=f"column '{name}'"):
+            to_onnx(model, rows.assign(**{name: cell}))
+    with pytest.raises(ValueError, match="named 'home'"):
+        to_onnx(model, rows.drop(columns="home"))
+
+
+@pytest.mark.parametrize("classes", [[0, 1], [-1, 1], ["", "a", "b"]], ids=str)
+@pytest.mark.parametrize("kind", ["linear", "rbf", "poly", "rules"])
+def test_nan_matters_only_in_the_columns_that_are_used(kind, classes):
+    rows, labels = noisy_problem(90, 3, len(classes))
+    rows = np.column_stack([rows, np.zeros(90)])
+    model = MODELS[kind]().fit(rows, np.array(classes)[labels])
+    holed = rows.copy()
+    holed[:30, 3], holed[30:40, :2], holed[40:50, :2] = np.nan, np.nan, np.inf
+    found, scores = run(model, holed)
+    refused = (np.arange(90) < 50) & (np.arange(90) >= (0 if kind == "rbf" else 30))
+    assert np.isnan(scores[refused]).all()
+    assert not set(found[refused]) & set(classes)
+    assert found[~refused].tolist() == model.predict(rows)[~refused].tolist()
+    assert np.isfinite(scores[~refused]).all()
+
+
+def scaled(model):
+    return make_pipeline(StandardScaler(), model)
+
+
+@pytest.mark.parametrize("inside", ["positive", "negative"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda inside: Rules(4, terms="steps", inside=inside),
+        lambda inside: scaled(Proper(2, kernel="rbf", inside=inside)),
+        lambda inside: CalibratedClassifierCV(scaled(Rules(4)), ensemble=False, cv=2),
+    ],
+    ids=["steps", "pipeline", "calibrated"],
+)
+def test_the_result_of_limit_false_accepts(make, inside):
+    model, (rows, labels) = make(inside).fit(X, y), noisy_problem(300, 3, seed=2)
+    limited = limit_false_accepts(model, rows, labels, rate=0.05)
+    assert (limited.predict(rows) != model.predict(rows)).any()
+    check(limited, rows)
+
+
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_thresholds_on_the_scale_of_probabilities(pos_label):
+    frozen = FrozenEstimator(scaled(Rules(4)).fit(X, y))
+    fixed = FixedThresholdClassifier(frozen, threshold=0.8, pos_label=pos_label)
+    check(fixed.fit(X, y), NEW)
+    check(make_pipeline(fixed), NEW.astype(np.float32), 1e-5)
+    tuned = TunedThresholdClassifierCV(frozen, cv="prefit", refit=False).fit(X, y)
+    tuned.best_threshold_ = 0.2 + 0.6 * pos_label
+    check(tuned, NEW)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    ("method", "ensemble"),
+    [
+        ("isotonic", True),
+        ("sigmoid", False),
+        ("isotonic", False),
+        ("temperature", False),
+    ],
+)
+def test_calibration_around_a_pipeline(method, ensemble, classes):
+    if method not in CalibratedClassifierCV.__doc__:
+        pytest.skip("this scikit-learn has no temperature scaling")
+    model = CalibratedClassifierCV(
+        scaled(Rules(3, 2)), method=method, ensemble=ensemble, cv=2
+    )
+    model.fit(*noisy_problem(90, 3, classes))
+    check(model, NEW.astype(np.float32), 1e-4, options={"zipmap": False})
+
+
+def test_an_ensemble_and_a_search_of_wrappers_on_a_raw_frame():
+    table, risk = loans(300, 0)
+    table, labels = table[["age", "home", "phone"]], np.where(risk > 1, "bad", "good")
+    check(CalibratedClassifierCV(Rules(3, 1), cv=2).fit(table, labels), table, 1e-6)
+    columns = make_column_transformer(
+        (OneHotEncoder(), ["home"]), (StandardScaler(), ["age"])
+    )
+    fixed = FixedThresholdClassifier(make_pipeline(columns, Rules(3, 1)))
+    table = table.fillna("other").astype({"age": np.float32})[["age", "home"]]
+    check(
+        GridSearchCV(fixed, {"threshold": [0.3]}, cv=2).fit(table, labels), table, 1e-5
+    )
+
+
+def test_wrappers_of_other_classifiers_are_left_to_skl2onnx():
+    model = CalibratedClassifierCV(LogisticRegression(), ensemble=False).fit(X, y)
+    check(model, NEW.astype(np.float32), 1e-5)
+    with pytest.raises(ValueError, match="Got LogisticRegression"):
+        to_onnx(FixedThresholdClassifier(LogisticRegression()).fit(X, y), X[:1])
 
 
 @pytest.mark.parametrize("kernel", ["laplacian", "cosine", "precomputed", rbf_kernel])

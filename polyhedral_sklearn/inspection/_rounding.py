@@ -177,7 +177,7 @@ def _inequality(
     extent: _Extent,
     closed: bool,
 ) -> Inequality:
-    if days := coef @ list(map(epoch, model.terms)):
+    if days := float(coef @ list(map(epoch, model.terms))):
         noise = 1e-13 * (abs(days) + abs(intercept))
         intercept = _rounded(intercept + days, noise)
     order, keep_short = _order(model, coef, intercept, extent), not model.has_margin

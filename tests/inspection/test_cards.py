@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cards import by_points, by_text, days, records
+from cards import by_points, by_text, days, loans, records
 from exports import with_faces, with_random_faces
 from numpy.testing import assert_allclose
 from sklearn.calibration import CalibratedClassifierCV
@@ -34,27 +34,6 @@ from polyhedral_sklearn.inspection import (
 )
 
 MODES = ["linear", "capped", "steps"]
-
-
-def loans(size, seed):
-    rng = np.random.default_rng(seed)
-    pay, age = rng.lognormal(4.5, 0.6, size).round(1), rng.integers(18, 80, size)
-    late = rng.choice([-8, -7, 0, 1, 2, 5], size)
-    home = rng.choice(["own", "rent", 'a "flat", or is it'], size)
-    opened, phone = rng.integers(1000, size=size), rng.random(size) < 0.5
-    risk = np.minimum(pay, 100) / -20 + 2 * (late > 1) + 2 * (late == -7) + 2.5
-    risk += 2 * (home == "rent") + opened / 300 - 2 * phone + 3 * (age < 25)
-    table = pd.DataFrame(
-        {
-            "pay - tax": np.where(rng.random(size) < 0.1, np.nan, pay),
-            "age": age,
-            "late": late,
-            "home": pd.Series(home).mask(rng.random(size) < 0.1),
-            "opened": pd.Series(np.datetime64("2020-01-01") + opened).mask(age == 30),
-            "phone": phone,
-        }
-    )
-    return table, risk + rng.logistic(size=size) / 2
 
 
 (TABLE, RISK), (NEW, _) = loans(600, 0), loans(200, 1)

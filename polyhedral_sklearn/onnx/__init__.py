@@ -1,0 +1,104 @@
+"""Importing this module teaches skl2onnx to convert the classifiers.
+
+It needs the ``onnx`` extra. Every kind of term and the linear, RBF and polynomial
+kernels can be exported, bare or in pipelines, calibration and thresholds.
+
+The graph has two outputs. ``label`` is the result of `predict`. ``probabilities`` has a
+column for each class, and holds `predict_proba` where the model has it, and otherwise
+`decision_function` (with two classes, its negative and then itself). The graph computes
+in float64 whatever the input's type, as the classifiers do. A row for which the model
+has no answer gets NaN scores, and a label that is no class: ``""`` or -1.
+
+skl2onnx's options ``zipmap``, ``raw_scores``, ``nocl`` and ``output_class_labels`` all
+apply. ``zipmap=True``, the default, turns float32 probabilities into a dict for each
+row. Scores that are not probabilities stay a tensor, as those of `SVC` do, and so does
+float64, which a ZipMap cannot hold.
+
+Examples
+--------
+>>> import numpy as np
+>>> from onnxruntime import InferenceSession
+>>> from skl2onnx import to_onnx
+>>> import polyhedral_sklearn.onnx
+>>> X, y = np.float32([[0], [1], [2]]), ["out", "in", "out"]
+>>> model = polyhedral_sklearn.ProperPolyhedralClassifier().fit(X, y)
+>>> session = InferenceSession(to_onnx(model, X[:1]).SerializeToString())
+>>> session.run(["label"], {"X": X})[0].tolist()
+['out', 'in', 'out']
+"""
+
+from typing import Any
+
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+
+from .. import (
+    ImproperPolyhedralClassifier,
+    PolyhedralRuleClassifier,
+    PolyhedralSubtypeClassifier,
+    ProperPolyhedralClassifier,
+)
+from .._base import FaceClassifier
+from ..inspection._wrappers import WRAPPERS
+
+try:
+    from skl2onnx import update_registered_converter, update_registered_parser
+    from skl2onnx._parse import _parse_sklearn, _parse_sklearn_classifier
+
+    from ._operator import OPTIONS, Export, convert, parse, set_shapes
+except ImportError as error:
+    raise ImportError(
+        "polyhedral_sklearn.onnx needs skl2onnx. Install the package's 'onnx' extra, "
+        "or run: pip install skl2onnx"
+    ) from error
+
+__all__: list[str] = []
+
+
+def _parse_wrapper(
+    scope: Any, model: Any, inputs: Any, custom_parsers: Any = None
+) -> Any:
+    """Take over a wrapper that skl2onnx knows, but only around these classifiers."""
+    ours = _holds_classifier(model)
+    return (parse if ours else _parse_sklearn_classifier)(
+        scope, model, inputs, custom_parsers
+    )
+
+
+def _holds_classifier(model: Any) -> bool:
+    """Return whether an estimator is built around a classifier of this package."""
+    if isinstance(model, Pipeline):
+        return _holds_classifier(model[-1])
+    if isinstance(model, (*WRAPPERS, FrozenEstimator)) or hasattr(model, "refit"):
+        return _holds_classifier(model.estimator)
+    return isinstance(model, FaceClassifier)
+
+
+def _parse_frozen(
+    scope: Any, model: Any, inputs: Any, custom_parsers: Any = None
+) -> Any:
+    scope.add_options(id(model.estimator), scope.get_options(model) or None)
+    return _parse_sklearn(scope, model.estimator, inputs, custom_parsers)
+
+
+def _register(kind: type, parser: Any = parse) -> None:
+    alias = f"Polyhedral{kind.__name__}"
+    update_registered_converter(
+        kind, alias, set_shapes, convert, parser=parser, options=OPTIONS
+    )
+
+
+for _kind in (
+    ProperPolyhedralClassifier,
+    ImproperPolyhedralClassifier,
+    PolyhedralRuleClassifier,
+    PolyhedralSubtypeClassifier,
+    FixedThresholdClassifier,
+    Export,
+):
+    _register(_kind)
+_register(FrozenEstimator, _parse_frozen)
+for _kind in CalibratedClassifierCV, TunedThresholdClassifierCV:
+    update_registered_parser(_kind, _parse_wrapper)

@@ -1,0 +1,179 @@
+"""The faces' scores in ONNX. They are NaN for a row that `predict` would refuse."""
+
+from itertools import groupby
+from math import inf
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+from scipy import sparse
+from skl2onnx.common import data_types
+
+from .._core.arrays import Floats
+from .._model.kernel_model import KernelModel
+from .._model.model import Model
+from .._model.term import Term
+from .._model.term_model import RawColumn, TermModel
+from ._graph import Graph, Inputs
+
+# A tensor of strings has no null. onnxruntime writes Python's missing values like this.
+_MISSING_TEXT = "", "nan", "None", "<NA>"
+# Expanding |u − v|² errs by about 1e-16 |v|², so beyond this it is not expanded.
+_FARTHEST_SQUARED = 1e6
+
+
+def face_scores(graph: Graph, inputs: Inputs, model: Model) -> str:
+    """Return the scores, of shape (n_rows, n_faces), from the columns that they use."""
+    if isinstance(model, KernelModel):
+        _check_kernel(model.kernel.name)
+    if not model.coef.any():
+        products = inputs.zeros()
+    elif isinstance(model, TermModel):
+        products = _sum_of_terms(graph, inputs, model)
+    else:
+        assert isinstance(model, KernelModel)
+        products = _kernel_products(graph, inputs, model)
+    return graph("Add", products, model.intercept.astype(np.float64))
+
+
+def _sum_of_terms(graph: Graph, inputs: Inputs, model: TermModel) -> str:
+    """Add up the terms in the order that `predict` does, so that ties fall alike."""
+    total = inputs.zeros()
+    used = sorted(model.used(), key=lambda k: model.terms[k].column)
+    for column, group in groupby(used, lambda k: model.terms[k].column):
+        pairs = [(model.terms[k], model.coef[:, k]) for k in group]
+        raw = model.schema.get(column, RawColumn(pairs[0][0].kind))
+        _check_type(inputs, column, raw.kind)
+        if raw.kind == "text":
+            part = _categories(graph, inputs.text(column), pairs, raw)
+        else:
+            x = inputs.numbers([column])
+            part, *others = (graph("Mul", _term(graph, x, t), c) for t, c in pairs)
+            for other in others:
+                part = graph("Add", part, other)
+        total = graph("Add", total, part)
+    return total
+
+
+def _check_type(inputs: Inputs, column: int, kind: str) -> None:
+    floats = data_types.DoubleTensorType, data_types.FloatTensorType
+    kinds, wanted = {
+        "text": (data_types.StringTensorType, "strings"),
+        "date": (floats, "floats that count days since 1970"),  # integers hide a unit
+    }.get(kind, (object, ""))
+    if not isinstance(inputs.type(column), kinds):
+        raise ValueError(
+            f"The column {inputs.name(column)!r} had the type {kind} in fit, so its "
+            f"input must hold {wanted}. Got {inputs.type(column)}."
+        )
+
+
+def _categories(
+    graph: Graph, cells: str, pairs: list[tuple[Term, Floats]], raw: RawColumn
+) -> str:
+    """Look up a text column's part of the scores in a table."""
+    named = {x for term, _ in pairs for x in term.cases if isinstance(x, str)}
+    missing = set(_MISSING_TEXT) - named - set(raw.levels)
+    keys = [*sorted(named), *[None] * len(missing)]
+    table = sum(
+        np.outer([*(term.cases.get(x, term.default) for x in keys), term.default], coef)
+        for term, coef in pairs
+    )
+    places = graph.positions(cells, [*sorted(named), *sorted(missing)])
+    return graph("Gather", table, places, axis=0)
+
+
+def _term(graph: Graph, x: str, term: Term) -> str:
+    if term.shape == "constant":
+        value: Any = np.float64(term.default)
+    else:  # x − x is NaN for an infinity, which the model refuses
+        value = graph("Add", _curve(graph, x, term), graph("Sub", x, x))
+    for cell, listed in term.cases.items():
+        met = graph.is_nan(x) if cell is None else graph("Equal", x, float(cell))
+        value = graph("Where", met, float(listed), value)
+    return str(value)
+
+
+def _curve(graph: Graph, x: str, term: Term) -> str:
+    low, high = float(term.low), float(term.high)
+    if term.shape == "linear":
+        x = graph("Max", x, low) if low > -inf else x
+        return graph("Min", x, high) if high < inf else x
+    if (term.shape, term.closed) != ("interval", "right"):
+        raise ValueError(f"The term {term} cannot be exported to ONNX.")
+    within = graph(
+        "And", graph("Greater", x, low), graph("Not", graph("Greater", x, high))
+    )
+    return graph("Cast", within, to=TensorProto.DOUBLE)
+
+
+def _check_kernel(name: Any) -> None:
+    if not (isinstance(name, str) and name in ("linear", "poly", "rbf")):
+        raise ValueError(
+            f"The kernel {name!r} cannot be exported to ONNX; only 'linear', 'rbf' and "
+            "'poly' can." + (" A callable is Python code." if callable(name) else "")
+        )
+
+
+def _kernel_products(graph: Graph, inputs: Inputs, model: KernelModel) -> str:
+    name, params, coef = model.kernel.name, model.kernel.params, model.coef
+    if name == "linear":
+        read = coef.any(axis=0)
+        features = rows = inputs.numbers(np.flatnonzero(read))
+        coef = coef[:, read]
+    else:
+        support, used = _support(model)
+        read = used | (name == "rbf")  # every column adds to a distance
+        rows = inputs.numbers(np.flatnonzero(read))
+        if name == "rbf":
+            features = _rbf(graph, rows, support, used, **params)
+        else:
+            features = _poly(graph, rows, support, **params)
+    products = graph("MatMul", features, coef.T.astype(np.float64))
+    return graph("Add", products, graph.nan_if_not_finite(rows, read.sum()))
+
+
+def _support(model: KernelModel) -> tuple[Any, Any]:
+    """Return the support rows on the columns that they use, and a mask of those."""
+    support = sparse.csr_matrix(model.support_vectors, dtype=np.float64)
+    used = support.getnnz(axis=0) > 0
+    used[0] = True  # runtimes differ on empty tensors
+    return support[:, used].toarray(), used
+
+
+def _columns(graph: Graph, rows: str, mask: Any) -> str:
+    if mask.all():
+        return rows
+    return graph("Gather", rows, np.flatnonzero(mask).astype(np.int64), axis=1)
+
+
+def _poly(
+    graph: Graph, rows: str, support: Any, gamma: float, degree: int, coef0: float
+) -> str:
+    products = graph("MatMul", rows, float(gamma) * support.T)
+    return graph("Pow", graph("Add", products, float(coef0)), float(degree))
+
+
+def _rbf(graph: Graph, rows: str, support: Any, used: Any, gamma: float) -> str:
+    """Return exp(−|u − v|²), for rows u and support rows v, centred and scaled."""
+    centre, root = np.zeros(len(used)), np.sqrt(float(gamma))
+    centre[used] = np.median(support, axis=0)
+    U = graph("Mul", graph("Sub", rows, centre), np.full(len(used), root))
+    V = (support - centre[used]) * root
+    squares, norms = graph("Mul", U, U), (V * V).sum(axis=1)
+    if norms.max() <= _FARTHEST_SQUARED:
+        between = graph(
+            "Sub", graph("MatMul", _columns(graph, U, used), 2 * V.T), norms
+        )
+        remaining = np.ones(len(used))
+    else:
+        shape = np.array([-1, 1, used.sum()], np.int64)
+        gaps = graph(
+            "Sub", graph("Reshape", _columns(graph, rows, used), shape), support
+        )
+        gaps = graph("Mul", gaps, root)
+        sums = graph("MatMul", graph("Mul", gaps, gaps), -np.ones((used.sum(), 1)))
+        between, remaining = graph("Flatten", sums, axis=1), 1.0 - used
+    return graph(
+        "Exp", graph("Sub", between, graph("MatMul", squares, remaining[:, None]))
+    )

@@ -1,0 +1,123 @@
+"""Adding nodes to skl2onnx's graph, and finding the columns among its inputs."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+from onnx.helper import np_dtype_to_tensor_dtype
+from scipy import sparse
+from skl2onnx.common import data_types
+
+from .._model.model import Model
+
+
+class Graph:
+    """Adds nodes to skl2onnx's graph. An operand is a name or else a constant."""
+
+    def __init__(self, scope: Any, container: Any) -> None:
+        self._scope, self._container = scope, container
+
+    def __call__(self, op: str, *operands: Any, into: Any = None, **more: Any) -> str:
+        names = [v if isinstance(v, str) else self._constant(v) for v in operands]
+        result: str = into.full_name if into else self._name(op)
+        name = self._scope.get_unique_operator_name(op)
+        self._container.add_node(op, names, [result], name=name, **more)
+        return result
+
+    def positions(self, cells: str, known: list[str]) -> str:
+        """Return where each string is in `known`, or else the length of that."""
+        return self(
+            "LabelEncoder",
+            cells,
+            op_domain="ai.onnx.ml",
+            op_version=2,
+            keys_strings=known,
+            values_int64s=list(range(len(known))),
+            default_int64=len(known),
+        )
+
+    def nan_if_not_finite(self, matrix: str, width: int) -> str:
+        """Return a column that is 0 for a row of finite numbers, and else NaN."""
+        return self("MatMul", self("Sub", matrix, matrix), np.ones((width, 1)))
+
+    def is_nan(self, x: str) -> str:
+        """Return which numbers are NaN. Early opsets have no IsNaN for float64."""
+        return self("Not", self("Equal", x, x))
+
+    def _constant(self, value: Any) -> str:
+        value, name = np.asarray(value), self._name("constant")
+        kind = np_dtype_to_tensor_dtype(value.dtype)
+        # A sparse entry takes twice the room of a dense one.
+        thin = value.ndim == 2 and 0 < 2 * np.count_nonzero(value) < value.size
+        content = sparse.coo_matrix(value) if thin else value.ravel()
+        self._container.add_initializer(name, kind, value.shape, content)
+        return name
+
+    def _name(self, seed: str) -> str:
+        return str(self._scope.get_unique_variable_name(seed))
+
+
+class Inputs:
+    """The columns of X: in one tensor, or in several, as a frame has one for each."""
+
+    def __init__(self, graph: Graph, variables: Any, model: Model) -> None:
+        self._graph, self._names = graph, model.names
+        by_name = {variable.raw_name: variable for variable in variables}
+        names = model.names or []
+        widths = [(variable.type.shape or [None])[-1] for variable in variables]
+        if set(widths) <= {1, None} and by_name.keys() & set(names):
+            self._places = {
+                j: (by_name[x], 0) for j, x in enumerate(names) if x in by_name
+            }
+            return
+        widths = [x or (model.n_features if len(widths) == 1 else 1) for x in widths]
+        if sum(widths) != model.n_features:
+            raise ValueError(
+                f"The input has {sum(widths)} features, but the model was fitted on "
+                f"{model.n_features}."
+            )
+        pairs = zip(variables, widths, strict=True)
+        self._places = dict(enumerate((v, k) for v, n in pairs for k in range(n)))
+
+    def name(self, column: int) -> Any:
+        """Return what to call a column in a message."""
+        return self._names[column] if self._names else column
+
+    def type(self, column: int) -> Any:
+        """Return the type of the tensor that holds a column."""
+        if column not in self._places:
+            raise ValueError(
+                f"No input is named {self.name(column)!r}, which the model uses."
+            )
+        return self._places[column][0].type
+
+    def text(self, column: int) -> str:
+        """Return a column of strings as a vector."""
+        variable, offset = self._places[column]
+        return self._graph("Gather", variable.full_name, np.int64(offset), axis=1)
+
+    def numbers(self, columns: Iterable[int]) -> str:
+        """Return some columns as one table in float64."""
+        graph, columns, parts = self._graph, list(columns), []
+        for column in columns:
+            if isinstance(self.type(column), data_types.StringTensorType):
+                raise ValueError(
+                    f"The input for the column {self.name(column)!r} holds strings, "
+                    "but the model needs numbers there."
+                )
+        for name, group in groupby(columns, lambda j: self._places[j][0].full_name):
+            offsets = np.array([self._places[j][1] for j in group], np.int64)
+            cells = graph("Gather", name, offsets, axis=1)
+            parts.append(graph("Cast", cells, to=TensorProto.DOUBLE))
+        return graph("Concat", *parts, axis=1)
+
+    def zeros(self) -> str:
+        """Return a column of zeros, with as many rows as X."""
+        graph, (variable, _) = self._graph, next(iter(self._places.values()))
+        rows = graph(
+            "Gather", graph("Shape", variable.full_name), np.zeros(1, np.int64)
+        )
+        shape = graph("Concat", rows, np.ones(1, np.int64), axis=0)
+        return graph("Cast", graph("ConstantOfShape", shape), to=TensorProto.DOUBLE)

@@ -1,0 +1,176 @@
+"""The one operator that stands for a classifier and the wrappers around it."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from skl2onnx import get_model_alias
+from skl2onnx._parse import _apply_zipmap, _parse_sklearn
+from skl2onnx.common import data_types
+from sklearn.calibration import CalibratedClassifierCV
+
+from .._model.model import Model
+from ..inspection._pipeline import Parts, take_apart
+from ..inspection._wrappers import fold_wrappers, relabelled
+from ._faces import face_scores
+from ._graph import Graph, Inputs
+from ._outputs import depths, probabilities, winners
+
+OPTIONS: dict[str, list[Any]] = {  # the first value of each is its default
+    "zipmap": [True, False, "columns"],
+    "raw_scores": [False, True],
+    "nocl": [False, True],
+    "output_class_labels": [False, True],
+}
+
+
+@dataclass
+class Export:
+    """A model over the classifier's own columns, and skl2onnx's options for it.
+
+    Its faces are not moved: a row is inside from the wrappers' `level` upwards. If it
+    `averages`, its inputs are the probabilities of an ensemble's members.
+    """
+
+    model: Model
+    options: dict[str, Any]
+    averages: bool = False
+
+    @classmethod
+    def of(cls, parts: Parts, given: dict[str, Any] | None) -> "Export":
+        """Return the export of an estimator's classifier and wrappers."""
+        wrappers, inner = parts.wrappers, parts.inner
+        if sum(isinstance(each, CalibratedClassifierCV) for each in wrappers) > 1:
+            raise ValueError("One calibration around another cannot be exported.")
+        model = relabelled(wrappers, inner)
+        if wrappers and not isinstance(wrappers[0], CalibratedClassifierCV):
+            moved = fold_wrappers(wrappers, inner)
+            model = replace(model, level=moved.level, closed=moved.closed)
+        return cls(model, {key: v[0] for key, v in OPTIONS.items()} | (given or {}))
+
+    def labels(self) -> Any:
+        """Return the classes as int64 or strings, and last a label that is no class."""
+        classes = self.model.classes
+        labels = list(range(len(classes))) if self.options["nocl"] else classes.tolist()
+        if all(isinstance(label, str) for label in labels):
+            other = next(
+                "?" * k for k in range(len(labels) + 1) if "?" * k not in labels
+            )
+            return np.array([*labels, other], object)
+        is_number = self.options["nocl"] or classes.dtype.kind in "biuf"
+        if is_number and labels[0] >= -(2**63) and labels[-1] < 2**63:
+            spare = max(set(range(-1 - len(labels), 0)) - set(labels))
+            return np.array([*map(int, labels), spare], np.int64)
+        raise ValueError(
+            f"ONNX labels are strings or int64, and cannot be {classes!r:.60}. Export "
+            "their positions in classes_ instead, with the option nocl=True."
+        )
+
+    def label_type(self) -> Any:
+        """Return the class of the labels' tensor."""
+        is_text = self.labels().dtype == object
+        return data_types.StringTensorType if is_text else data_types.Int64TensorType
+
+
+def members(model: Any) -> list[Any]:
+    """Return the calibrations of one model each that an ensemble averages."""
+    singles = []
+    for pair in getattr(model, "calibrated_classifiers_", ()):
+        singles.append(single := copy(model))
+        single.calibrated_classifiers_ = [pair]
+    return singles if len(singles) > 1 else [model]
+
+
+def _after_steps(scope: Any, parts: Parts, inputs: Any, custom_parsers: Any) -> Any:
+    for step in parts.steps:
+        inputs = _parse_sklearn(scope, step, inputs, custom_parsers=custom_parsers)
+    return inputs
+
+
+def _declare(scope: Any, export: Export, inputs: Any, outputs: dict[str, Any]) -> Any:
+    operator = scope.declare_local_operator(get_model_alias(Export), export)
+    operator.inputs = inputs
+    for name, kind in outputs.items():
+        operator.outputs.append(scope.declare_local_variable(name, kind()))
+    return operator.outputs
+
+
+def parse(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+    """Declare the operator and its outputs, after any steps inside the wrappers."""
+    each = list(map(take_apart, members(model)))
+    export = Export.of(each[0], scope.get_options(model))
+    wide = any(isinstance(v.type, data_types.DoubleTensorType) for v in inputs)
+    tables = [_after_steps(scope, parts, inputs, custom_parsers) for parts in each]
+    inputs = tables[0]
+    if len(each) > 1:
+        export.averages, inputs = True, []
+        own = {"place": data_types.Int64TensorType, "part": data_types.DoubleTensorType}
+        for parts, table in zip(each, tables, strict=True):
+            member = Export.of(parts, {"nocl": True})
+            inputs.append(_declare(scope, member, table, own)[1])
+    score_type = data_types.DoubleTensorType if wide else data_types.FloatTensorType
+    zipmap = export.options["zipmap"]
+    if zipmap is True and (wide or export.model.link is None):
+        zipmap = False
+    outputs = {"label": export.label_type(), "probabilities": score_type}
+    if export.options["output_class_labels"]:
+        if zipmap:
+            raise ValueError("The option output_class_labels needs zipmap=False.")
+        outputs["class_labels"] = export.label_type()
+    result = _declare(scope, export, inputs, outputs)
+    return (
+        _apply_zipmap(zipmap, scope, model, score_type(), result) if zipmap else result
+    )
+
+
+def _export_of(operator: Any) -> Export:
+    """Return an operator's export. skl2onnx's ensembles declare operators unparsed."""
+    if isinstance(estimator := operator.raw_operator, Export):
+        return estimator
+    floats = data_types.DoubleTensorType, data_types.FloatTensorType
+    parts = take_apart(estimator)
+    if parts.steps or not isinstance(operator.outputs[1].type, floats):
+        raise ValueError(
+            f"Inside another estimator, a {type(estimator).__name__} can be exported "
+            "only if it holds no pipeline and its input is of floats."
+        )
+    return Export.of(parts, operator.scope_inst.get_options(estimator))
+
+
+def set_shapes(operator: Any) -> None:
+    """Give the outputs their shapes."""
+    export, n_rows = _export_of(operator), operator.inputs[0].get_first_dimension()
+    label, scores, *class_labels = operator.outputs
+    label.set_type(export.label_type()([n_rows]))
+    scores.type.shape = [n_rows, len(export.model.classes)]
+    for output in class_labels:
+        output.type.shape = [len(export.model.classes)]
+
+
+def convert(scope: Any, operator: Any, container: Any) -> None:
+    """Add the nodes that compute the outputs."""
+    export, graph = _export_of(operator), Graph(scope, container)
+    model, labels = export.model, export.labels()
+    label, scores, *class_labels = operator.outputs
+
+    # Min, Softmax and ArgMax may each lose a NaN, so `refusal` carries it past them.
+    if export.averages:
+        total = graph("Sum", *(variable.full_name for variable in operator.inputs))
+        depth = chances = graph("Div", total, float(len(operator.inputs)))
+        refusal = graph.nan_if_not_finite(total, len(model.classes))
+        winner = graph("ArgMax", chances, axis=1, keepdims=0)
+    else:
+        faces = face_scores(graph, Inputs(graph, operator.inputs, model), model)
+        depth = depths(graph, model, faces)
+        chances = probabilities(graph, model, depth) if model.link else depth
+        refusal = graph.nan_if_not_finite(faces, len(model.intercept))
+        winner = winners(graph, model, depth, chances)
+    refused = graph.is_nan(graph("Gather", refusal, np.int64(0), axis=1))
+    winner = graph("Where", refused, np.int64(len(model.classes)), winner)
+    graph("Gather", labels, winner, into=label)
+    second = depth if export.options["raw_scores"] else chances
+    kind = data_types.guess_proto_type(scores.type)
+    graph("Cast", graph("Add", second, refusal), to=kind, into=scores)
+    for output in class_labels:
+        graph("Identity", labels[:-1], into=output)
