@@ -10,7 +10,14 @@ from scipy import sparse
 
 from .arrays import EPS, Floats, Indices, Matrix, chunks, dense, squared_norms, take
 from .cache import Cache
-from .thresholds import TILE, TILED_ROWS
+
+# Up to this many rows, exact answers cost milliseconds. Every form of a kernel then
+# gives the same model to rounding, and not just within the gap.
+EXACT_ROWS = 1024
+# These are fixed, so that the size of the cache cannot change the model.
+TILE = 512  # a float32 tile of this side stays near the processor's cache
+TILED_ROWS = 11_000  # the tiles of this many rows about fill the default cache
+HELD_VALUES = 2**24  # in any dense array of work space
 
 Operator = Callable[[Floats], Floats]
 View = Callable[[Floats, Indices], Floats]

@@ -26,15 +26,16 @@ def cholesky(matrix: Floats, jitter: Floats | float = 0.0) -> Floats:
 def try_cholesky(matrix: Floats, jitter: Floats | float) -> Floats | None:
     """Return that L, or ``None`` if there is none."""
     size, start = len(matrix), 0
-    lower, jitter = np.zeros(matrix.shape), jitter + np.zeros(size)
+    factorise = lapack.spotrf if matrix.dtype == np.float32 else lapack.dpotrf
+    lower, jitter = np.zeros(matrix.shape, matrix.dtype), jitter + np.zeros(size)
     while start < size:
         width = size - start if size - start <= _WHOLE else _BLOCK
         span = slice(start, start + width)
-        panel = np.array(matrix[start:, span], np.float64, order="C")
+        panel = np.array(matrix[start:, span], order="C")
         if start:
             panel -= lower[start:, :start] @ lower[span, :start].T
         panel.ravel()[: width * width : width + 1] += jitter[span]
-        corner, failed = lapack.dpotrf(panel[:width], lower=1)
+        corner, failed = factorise(panel[:width], lower=1)
         if failed:
             return None
         lower[span, span], start = corner, span.stop
@@ -47,13 +48,15 @@ def solve(lower: Floats, vector: Floats) -> Floats:
     """Return (L Lᵀ)⁻¹ vector."""
     if not len(vector):
         return vector
-    return blas.dtrsv(lower.T, blas.dtrsv(lower.T, vector, trans=1))
+    divide = blas.strsv if lower.dtype == np.float32 else blas.dtrsv
+    return divide(lower.T, divide(lower.T, vector, trans=1))
 
 
 def inverse(lower: Floats) -> Floats:
     """Return the inverse of a lower triangular matrix."""
     if len(lower) <= _BLOCK:
-        return lapack.dtrtri(lower, lower=1)[0] if len(lower) else lower
+        invert = lapack.strtri if lower.dtype == np.float32 else lapack.dtrtri
+        return invert(lower, lower=1)[0] if len(lower) else lower
     half, result = len(lower) // 2, np.zeros(lower.shape)
     result[:half, :half] = first = inverse(lower[:half, :half])
     result[half:, half:] = second = inverse(lower[half:, half:])

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .arrays import Floats, Indices, chunks, largest, spread, squared_norms
-from .gram import Gram
+from .gram import TILE, Gram
 from .linalg import inverse
-from .thresholds import TILE
+
+KERNEL_RANK = 128  # this many coordinates cost little more than their kernel values
 
 
 class Span(NamedTuple):

@@ -10,9 +10,10 @@ import numpy as np
 
 from .arrays import Floats, Indices, chunks
 from .cache import Cache
-from .gram import Gram, Operator, View
-from .lowrank import Span
-from .thresholds import KERNEL_RANK, PILOT_ROWS, TILE
+from .gram import TILE, Gram, Operator, View
+from .lowrank import KERNEL_RANK, Span
+
+_HELD_ROWS = 16_384  # whose coordinates are worth computing, at the coarse rank
 
 
 class SpanGram(Gram):
@@ -56,7 +57,7 @@ class SpanGram(Gram):
 
     def holds(self, count: int) -> bool:
         # A row's coordinates cost the square of their number, and a sweep does not.
-        cheap = 2 * PILOT_ROWS * min(KERNEL_RANK / max(self.dimension, 1), 1) ** 2
+        cheap = _HELD_ROWS * min(KERNEL_RANK / max(self.dimension, 1), 1) ** 2
         return count <= max(cheap, 2 * self.dimension)
 
     def coarse(self) -> Gram:

@@ -9,8 +9,7 @@ from sklearn import get_config
 
 from .._core.arrays import EPS, Floats, Indices, Matrix, chunks, spread, take
 from .._core.cache import Cache
-from .._core.gram import Gram, KernelGram
-from .._core.thresholds import HELD_VALUES, TILE
+from .._core.gram import HELD_VALUES, TILE, Gram, KernelGram
 
 _PREDICTION_TILE = 2**17  # kernel values: a megabyte, to stay in the processor's cache
 

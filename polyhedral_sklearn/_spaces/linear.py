@@ -19,7 +19,7 @@ from .._core.arrays import (
     take,
 )
 from .._core.gram import FactorGram, Gram
-from .._core.thresholds import KERNEL_RANK
+from .._core.lowrank import KERNEL_RANK
 from .kernel import Kernel, middle, rows_per_chunk, shifted
 
 

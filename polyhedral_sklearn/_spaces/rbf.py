@@ -69,7 +69,7 @@ class RBF(Kernel):
         exponent = left @ B.astype(left.dtype, copy=False).T
         floor = -50 if single else -600  # subnormal values slow every product
         if lowest < floor:
-            np.maximum(exponent, floor, out=exponent)
+            np.clip(exponent, floor, 0, out=exponent)
         return np.exp(exponent, out=exponent)
 
     def diagonal(self, A: Any) -> Floats:

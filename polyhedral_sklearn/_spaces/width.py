@@ -17,7 +17,7 @@ from .._core.arrays import (
     squared_norms,
     take,
 )
-from .._core.thresholds import FENCE
+from .._core.ball import FENCE
 from . import kind_of
 from .kernel import Kernel, middle, rows_per_chunk, scale_error, shifted, used_columns
 

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from oracles import kernel_gram, optimum, potential
 
-from polyhedral_sklearn._core.face.objective import Rows
+from polyhedral_sklearn._core.face.objective import GAP, FaceProblem
 from polyhedral_sklearn._core.face.streamed import solve_streamed
 from polyhedral_sklearn._core.lowrank import span_of
 from polyhedral_sklearn._core.problem import Face, Problem
 from polyhedral_sklearn._core.search.landmarks import capped
 from polyhedral_sklearn._core.span import SpanGram
-from polyhedral_sklearn._core.thresholds import GAP
 
 X = np.random.default_rng(0).standard_normal((1000, 30)) / 7
 INSIDE = X[:, 0] + X[:, 1] + X[:, 2] ** 2 > 0.1
@@ -44,9 +43,9 @@ def test_witnesses_are_measured_before_the_projection():
 @pytest.mark.parametrize(("price", "cache_bytes"), [(1, 0), (200, 1e8), (1e4, 1e8)])
 def test_the_streamed_face_is_the_best_in_the_span(price, cache_bytes):
     gram, Z = projected(26, cache_bytes)
-    rows = Rows(gram, ALL, 2.0 * INSIDE - 1, price * np.linspace(0.5, 2, 1000))
+    rows = FaceProblem(gram, ALL, 2.0 * INSIDE - 1, price * np.linspace(0.5, 2, 1000))
     start = Face(np.array([0, 1]), np.array([1.0, -1.0]), 0.0)
-    best = solve_streamed(rows, start, GAP)
+    best = solve_streamed(rows, start)
     normal = best.face.coef @ X[best.face.support]
     scores = X @ normal + best.face.intercept
     reached = potential(normal @ normal, scores, INSIDE, rows.cost)
@@ -58,18 +57,18 @@ def test_the_streamed_face_is_the_best_in_the_span(price, cache_bytes):
 @pytest.mark.parametrize("price", [1, 200])
 def test_rows_that_the_streamed_face_set_aside_come_back(price):
     (gram, Z), inside = projected(26), X[:, 0] > 0
-    rows = Rows(gram, ALL, 2.0 * inside - 1, np.full(1000, price))
+    rows = FaceProblem(gram, ALL, 2.0 * inside - 1, np.full(1000, price))
     steep = np.linalg.lstsq(X[:40].T, [50, 25] + [0] * 28, rcond=None)[0]
-    best = solve_streamed(rows, Face(ALL[:40], steep, 0.0), GAP)
+    best = solve_streamed(rows, Face(ALL[:40], steep, 0.0))
     assert best.objective == pytest.approx(optimum(Z, inside, price)[0], rel=GAP)
 
 
 def test_the_streamed_face_recovers_from_a_start_far_off():
     gram, Z = projected(26)
     inside = X[:, 0] > 0.3
-    rows = Rows(gram, ALL, 2.0 * inside - 1, np.ones(len(X)))
+    rows = FaceProblem(gram, ALL, 2.0 * inside - 1, np.ones(len(X)))
     coef = np.linalg.lstsq(X[:40].T, np.eye(30)[1] * 25, rcond=None)[0]
-    found = solve_streamed(rows, Face(ALL[:40], coef, -15), GAP).objective
+    found = solve_streamed(rows, Face(ALL[:40], coef, -15)).objective
     assert found == pytest.approx(optimum(Z, inside, rows.cost)[0], rel=2 * GAP)
 
 

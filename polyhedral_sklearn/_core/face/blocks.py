@@ -14,14 +14,14 @@ import numpy as np
 
 from .. import linalg
 from ..arrays import Floats, Indices, largest
+from ..gram import TILE
 from ..problem import Face
-from ..thresholds import TILE
-from .objective import Rows, Solution, duality_gap, loss
+from .objective import FaceProblem, Solution, duality_gap, loss
 
 _SWEEPS = 3  # over the rows, before the caller reviews which are near the margin
 
 
-def solve_by_blocks(rows: Rows, slack: Floats, start: Floats | None) -> Solution:
+def solve_by_blocks(rows: FaceProblem, slack: Floats, start: Floats | None) -> Solution:
     """Improve the coefficients `start`, whose slacks are `slack`, for a few sweeps."""
     gram, index, sign, cost, goal = rows
     rough, rng = rows.rough, np.random.default_rng(len(index))
@@ -47,40 +47,42 @@ def solve_by_blocks(rows: Rows, slack: Floats, start: Floats | None) -> Solution
         slack = 1 - sign * scores
         objective = abs(float(coef @ scores)) + loss(slack, cost)
         gap = duality_gap(sign * coef, slack, cost)
-        if gap <= 0.9 * goal * objective or step == steps:
+        if gap <= goal * objective or step == steps:
             break
-        unrest = np.where(free, np.abs(downhill), np.maximum(sign * downhill, 0))
+        violation = np.where(free, np.abs(downhill), np.maximum(sign * downhill, 0))
         detailed = step % 2 == 1 and cost.mean() > 5  # a low cost smooths detail away
-        block = _draw(rows, unrest, size, detailed, rng)
+        block = _draw(rows, violation, size, detailed, rng)
         matrix = gram.block(index[block], index[block], rough).astype(float)
         matrix[np.diag_indices(len(block))] += 1 / cost[block]
         better = _solve_block(matrix, coef[block], downhill[block], sign[block])
         moved = better != coef[block]
         scores += combine((better - coef[block])[moved], index[block[moved]])
         coef[block] = better
-    return Solution(
-        Face(index[free], coef[free], intercept), slack, objective, gap, goal
-    )
+    return Solution(Face(index[free], coef[free], intercept), slack, objective, gap)
 
 
-def _intercept(rows: Rows, coef: Floats, scores: Floats) -> float:
+def _intercept(rows: FaceProblem, coef: Floats, scores: Floats) -> float:
     """Return the intercept that is part of `scores`."""
     used = np.flatnonzero(coef)
     return scores[0] - rows.gram.combine(coef[used], rows.ids[used], rows.ids[:1])[0]
 
 
 def _draw(
-    rows: Rows, unrest: Floats, size: int, neighbours: bool, rng: np.random.Generator
+    rows: FaceProblem,
+    violation: Floats,
+    size: int,
+    neighbours: bool,
+    rng: np.random.Generator,
 ) -> Indices:
-    """Draw rows that are not at rest, the worse the likelier, and of both signs."""
-    priority = np.sqrt(unrest) / rng.standard_exponential(len(unrest))
+    """Draw rows that violate optimality, the worse the likelier, and of both signs."""
+    priority = np.sqrt(violation) / rng.standard_exponential(len(violation))
     both = [np.where(rows.sign == side, priority, -1).argmax() for side in (1, -1)]
     if neighbours:
         centre = rows.ids[[priority.argmax()]]
         inner = rows.gram.combine(np.ones(1), centre, rows.ids, rows.rough)
         priority = 2 * inner - rows.gram.diagonal[rows.ids]
-    restless = np.flatnonzero(unrest)
-    return np.union1d(restless[largest(priority[restless], size)], both)
+    violating = np.flatnonzero(violation)
+    return np.union1d(violating[largest(priority[violating], size)], both)
 
 
 def _solve_block(

@@ -7,118 +7,70 @@ preconditioned by a sketch of G and the diagonal that the sketch misses.
 """
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from .. import linalg
-from ..arrays import EPS32, Floats, Indices, Mask, draw
-from ..gram import Operator
-from ..lowrank import span_of
+from ..arrays import EPS32, Floats, Mask
+from ..gram import HELD_VALUES, Operator
 from ..problem import Face
-from ..thresholds import (
-    FACTOR_SPEED,
-    FIRST_ROWS,
-    HELD_VALUES,
-    MOST_STEPS,
-    OPTIMAL,
-    PILOT_GAP,
-    TYPICAL_PRODUCTS,
-)
 from .newton import Point, Regression, minimise
-from .objective import Rows, Solution
-from .primal import Moments, PrimalRegression, regularised, solve_bordered
+from .objective import MOST_STEPS, FaceProblem, Solution
+from .primal import Moments, regularised, solve_bordered
+from .sketch import Sketch
+
+FACTOR_SPEED = 10  # a flop of a factorisation is this much faster than of a product
+TYPICAL_PRODUCTS = 100  # that conjugate gradients need for one face
+_FEWEST_ACTIVE = 0.6  # share of a start's active rows; with fewer, new tiles pay
 
 
-class Sketch(NamedTuple):
-    """G ≈ features @ features.T + diag(residual), as far as Σ coef = 0 can tell."""
-
-    features: Floats
-    residual: Floats
-
-    def take(self, chosen: Indices) -> "Sketch":
-        """Return the sketch of the rows at these positions."""
-        return Sketch(self.features.take(chosen, axis=0), self.residual[chosen])
-
-
-def sketched_start(rows: Rows, slack: Floats) -> tuple[Sketch, Floats]:
-    """Return a sketch, and the slacks that are optimal for it.
-
-    A small sketch finds the rows near the margin. The pivots of the large one are drawn
-    from those, the more often the worse the small one describes them. Where a product
-    with G costs less than one with a sketch would, there is only the diagonal.
-    """
-    gram, size = rows.gram, len(rows.ids)
-    if gram.dimension < np.inf or not (slack > 0).any():
-        return Sketch(np.empty((size, 0)), gram.diagonal[rows.ids]), slack
-    sketch = _sketch(rows, np.ones(size), FIRST_ROWS)
-    slack = _sketched_optimum(rows, sketch, slack)
-    growth = 2.8 * rows.cost.mean() ** 0.155  # a high cost needs finer detail
-    rank = int(min(growth * np.sqrt((slack > 0).sum()), 1024, HELD_VALUES // size))
-    if rank > FIRST_ROWS and gram.holds(int((slack > 0).sum()) // 2):
-        chance = (slack > 0) * (sketch.residual + sketch.residual.mean() + 1e-12)
-        sketch = _sketch(rows, chance, rank)
-        slack = _sketched_optimum(rows, sketch, slack)
-    return sketch, slack
-
-
-def _sketch(rows: Rows, chance: Floats, rank: int) -> Sketch:
-    gram, rough = rows.gram, rows.rough
-    candidates = rows.ids[draw(chance, rank)[0]]
-    span = span_of(gram, candidates, rank, 1e3 * gram.rough_error if rough else 1e-9)
-    features = span.project(gram, rows.ids, rough)
-    return Sketch(features, span.residual(gram, rows.ids, features))
-
-
-def _sketched_optimum(rows: Rows, sketch: Sketch, slack: Floats) -> Floats:
-    cost = 1 / (1 / rows.cost + sketch.residual)
-    regression = PrimalRegression(sketch.features, rows.sign, cost)
-    return minimise(regression, slack > 0, PILOT_GAP)[0].slack
-
-
-def solve_directly(rows: Rows, slack: Floats, goal: float) -> Solution:
+def solve_directly(rows: FaceProblem, slack: Floats) -> Solution:
     """Return the best face, starting from the rows that `slack` says are active."""
-    return _solution(rows, *minimise(DirectRegression(rows), slack > 0, goal), OPTIMAL)
+    return _solution(rows, *minimise(DirectRegression(rows), slack > 0, rows.goal))
 
 
 def solve_iteratively(
-    rows: Rows, slack: Floats, sketch: Sketch, guess: Floats | None
+    rows: FaceProblem, slack: Floats, guess: Floats | None, sketch: Sketch
 ) -> Solution:
     """Return a face within the gap, or sooner if many of the rows prove needless."""
-    accuracy = 5 * rows.gap
     if guess is None:
         guess = rows.sign * np.maximum(slack, 0) / (1 / rows.cost + sketch.residual)
-        accuracy = 50 * rows.gap
-    regression = IterativeRegression(rows, sketch, guess)
-    point, gap = minimise(
-        regression, slack > 0, 0.7 * rows.gap, 0.6 * len(slack), accuracy
+    regression, active = IterativeRegression(rows, sketch, guess), slack > 0
+    return _solution(
+        rows, *minimise(regression, active, rows.goal, _FEWEST_ACTIVE * active.sum())
     )
-    return _solution(rows, point, gap, rows.gap)
 
 
-def _solution(rows: Rows, point: Point, gap: float, goal: float) -> Solution:
-    used = np.flatnonzero(point.normal)
+def _solution(rows: FaceProblem, point: Point, gap: float) -> Solution:
+    used, objective = np.flatnonzero(point.normal), point.objective(rows.cost)
     face = Face(rows.ids[used], point.normal[used], float(point.intercept))
-    return Solution(face, point.slack, point.objective(rows.cost), gap, goal)
+    return Solution(face, point.slack, objective, gap + rows.rough * EPS32 * objective)
 
 
 class DirectRegression:
-    """Regression by a Cholesky factorisation."""
+    """Regression by a Cholesky factorisation, in float32 for as long as that serves."""
 
     free_steps = 8
 
-    def __init__(self, rows: Rows) -> None:
-        self.sign, self.cost = rows.sign, rows.cost
-        self._block = rows.gram.block(rows.ids, rows.ids)
+    def __init__(self, rows: FaceProblem) -> None:
+        self.sign, self.cost, self._rows = rows.sign, rows.cost, rows
+        self._block = rows.gram.block(rows.ids, rows.ids, rows.rough)
 
     def solve(self, active: Mask, accuracy: float) -> tuple[Point, Floats, float]:
         chosen, coef = np.flatnonzero(active), np.zeros(len(active))
         strip = self._block.take(chosen, axis=0)
         sign, cost = self.sign[chosen], self.cost[chosen]
         coef[chosen], intercept = solve_bordered(strip.take(chosen, axis=1), sign, cost)
-        image, mass = coef[chosen] @ strip, self.sign * coef
-        slack = np.where(active, mass / self.cost, 1 - self.sign * (image + intercept))
-        return Point(coef, image, intercept, slack), mass, 0.0
+        image = (coef[chosen].astype(strip.dtype) @ strip).astype(float, copy=False)
+        mass, slack, left = self.sign * coef, 1 - self.sign * (image + intercept), 0.0
+        if strip.dtype == np.float64:
+            slack[chosen] = mass[chosen] / cost
+        else:
+            error = slack[chosen] - mass[chosen] / cost
+            if (left := cost @ error**2 / max(mass.sum(), 1e-100)) > accuracy:
+                self._block = self._rows.gram.block(self._rows.ids, self._rows.ids)
+                return self.solve(active, accuracy)
+        return Point(coef, image, intercept, slack), mass, left
 
 
 class IterativeRegression:
@@ -128,7 +80,7 @@ class IterativeRegression:
     within twice the better of the two, however ill-conditioned the problem is.
     """
 
-    def __init__(self, rows: Rows, sketch: Sketch, guess: Floats) -> None:
+    def __init__(self, rows: FaceProblem, sketch: Sketch, guess: Floats) -> None:
         self.sign, self.cost = rows.sign, rows.cost
         self._rows, self._features, self._guess = rows, sketch.features, guess
         self._multiply = rows.gram.operator(rows.ids, rows.rough)

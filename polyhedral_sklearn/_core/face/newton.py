@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ..arrays import Floats, Mask
-from ..thresholds import MOST_STEPS, REACH
-from .objective import duality_gap, loss
+from .objective import LOOSE_GAP, MOST_STEPS, duality_gap, loss
 
 
 class Point(NamedTuple):
@@ -56,18 +55,17 @@ def minimise(
     active: Mask,
     goal: float,
     fewest: float = 0,
-    accuracy: float = 0.05,
 ) -> tuple[Point, float]:
     """Return the best point found and its gap, which is within `goal` of its objective.
 
-    It stops early when under `fewest` rows are near the margin, so that the caller can
-    drop the others. `accuracy` is that of the first regression.
+    It stops early once under `fewest` rows are active, so that the caller can drop the
+    others.
     """
-    point, cost, accuracy = None, regression.cost, max(goal / 2, accuracy)
+    point, cost, accuracy = None, regression.cost, max(goal / 2, LOOSE_GAP)
     for count in range(MOST_STEPS):
         target, mass, left = regression.solve(active, accuracy)
         objective, gap = target.objective(cost), duality_gap(mass, target.slack, cost)
-        if gap <= goal * objective or not objective:
+        if gap <= goal * objective or not objective or active.sum() < fewest:
             return target, gap
         # Active slacks are read from the masses. They can be far smaller than the error
         # in a score, and their signs choose the next active set.
@@ -75,16 +73,13 @@ def minimise(
         step = 1.0
         if point is not None and count >= regression.free_steps:
             step = line_search(point, target, cost)
-        if point is None or (step == 0 and left > goal):
+        moved = target if point is None else point.toward(target, step)
+        if np.array_equal(moved.slack > 0, active):
+            if not left:
+                return moved, 0.0  # what is left of the gap is rounding
             moved = target  # an inexact solve misled: redo it well
-        else:
-            moved = point.toward(target, step)
-        if left <= goal and np.array_equal(moved.slack > 0, active):
-            return moved, 0.0  # what is left of the gap is rounding
         point, active = moved, moved.slack > 0
         accuracy = max(min(accuracy / 2.5, gap / objective / 6), goal / 2)
-        if fewest and np.count_nonzero(point.slack > -REACH) < fewest:
-            break
     assert point is not None
     return point, np.inf
 

@@ -7,19 +7,27 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..gram import Gram
 from ..problem import Face
-from ..thresholds import GAP, MOST_DOUBT
+
+GAP = 1e-3  # the relative duality gap at which a face is done
+OPTIMAL = 1e-15  # a gap of rounding alone, which a factorisation reaches for free
+LOOSE_GAP = 0.1  # enough for a face that only serves as a start
+MOST_STEPS = 500  # of any loop that ends much sooner unless rounding stalls it
+_MOST_DOUBT = 0.05  # float32 values may serve while scores move by less than this
 
 
-class Rows(NamedTuple):
-    """Rows of a Gram, with their sides and the prices of their slack."""
+class FaceProblem(NamedTuple):
+    """Rows of a Gram, with their sides and the prices of their slack.
+
+    `goal` is the relative duality gap at which a method may stop.
+    """
 
     gram: Gram
     ids: Indices
     sign: Floats
     cost: Floats
-    gap: float = GAP
+    goal: float = GAP
 
-    def take(self, chosen: Indices) -> "Rows":
+    def take(self, chosen: Indices) -> "FaceProblem":
         """Return the rows at these positions."""
         return self._replace(
             ids=self.ids[chosen], sign=self.sign[chosen], cost=self.cost[chosen]
@@ -28,20 +36,27 @@ class Rows(NamedTuple):
     @property
     def rough(self) -> bool:
         """Whether float32 will do: dual weights are of the order of the cost."""
-        return bool(0 < self.gram.rough_error * np.linalg.norm(self.cost) < MOST_DOUBT)
+        doubt = self.gram.rough_error * np.linalg.norm(self.cost)
+        return bool(self.goal > OPTIMAL and 0 < doubt < _MOST_DOUBT)
+
+    def slack(self, face: Face) -> Floats:
+        """Return the rows' slacks under `face`."""
+        rough = self.goal > OPTIMAL and may_be_rough(self.gram, face)
+        return 1 - self.sign * face.scores(self.gram, self.ids, rough)
 
 
 class Solution(NamedTuple):
-    """A face for some rows, their slacks, its objective, and how far off that may be.
-
-    `goal` is the relative gap that its method is good for.
-    """
+    """A face for some rows, their slacks, its objective, and its duality gap."""
 
     face: Face
     slack: Floats
     objective: float
     gap: float
-    goal: float
+
+
+def may_be_rough(gram: Gram, face: Face) -> bool:
+    """Return whether float32 values will do for the scores of `face`."""
+    return 0 < gram.doubt(face.coef, face.support) < _MOST_DOUBT
 
 
 def loss(slack: Floats, cost: Floats) -> float:

@@ -6,21 +6,20 @@ from scipy import sparse
 from .. import linalg
 from ..arrays import Floats, Indices, Mask, Matrix, chunks, dense, squared_norms, take
 from ..problem import Face
-from ..thresholds import OPTIMAL
 from .newton import Point, minimise
-from .objective import Rows, Solution
+from .objective import FaceProblem, Solution
 
 
-def solve_primal(rows: Rows, slack: Floats, goal: float = OPTIMAL) -> Solution:
+def solve_primal(rows: FaceProblem, slack: Floats) -> Solution:
     """Return the best face, starting from the rows that `slack` says are active."""
     regression = PrimalRegression(rows.gram.coordinates(rows.ids), rows.sign, rows.cost)
-    point, gap = minimise(regression, slack > 0, goal)
+    point, gap = minimise(regression, slack > 0, rows.goal)
     expansion = rows.gram.expand(point.normal)
     if expansion is None:
         used, coef = regression.expand(point)
         expansion = rows.ids[used], coef
     face = Face(*expansion, float(point.intercept))
-    return Solution(face, point.slack, point.objective(rows.cost), gap, goal)
+    return Solution(face, point.slack, point.objective(rows.cost), gap)
 
 
 class PrimalRegression:
@@ -137,13 +136,17 @@ def _shortest_expansion(features: Matrix, normal: Floats) -> Floats:
 
 
 def solve_bordered(block: Floats, sign: Floats, cost: Floats) -> tuple[Floats, float]:
-    """Solve (block + diag(1 / cost)) coef + intercept = sign, with Σ coef = 0."""
+    """Solve (block + diag(1 / cost)) coef + intercept = sign, with Σ coef = 0.
+
+    `block` is overwritten.
+    """
     if not len(sign):
         return np.zeros(0), 0.0
     # A constant added to the block changes nothing where Σ coef = 0. It keeps the
     # matrix regular when there is one row more than there are dimensions.
-    level = float(block.diagonal().min()) + 1e-3
-    lower = linalg.cholesky(block + level, 1 / cost)
+    block += block.diagonal().min() + 1e-3
+    lower = linalg.cholesky(block, 1 / cost)
     along, across = linalg.solve(lower, sign), linalg.solve(lower, np.ones(len(sign)))
+    along, across = along.astype(float), across.astype(float)
     intercept = float(along.sum() / across.sum())
     return along - intercept * across, intercept

@@ -10,22 +10,22 @@ import numpy as np
 
 from .. import linalg
 from ..arrays import Floats, chunks, draw
-from ..gram import Operator
+from ..gram import TILE, Operator
 from ..problem import Face
 from ..span import SpanGram
-from ..thresholds import MOST_DOUBT, MOST_STEPS, REACH, TILE
 from .newton import Point, line_search
-from .objective import Rows, Solution
+from .objective import MOST_STEPS, FaceProblem, Solution, may_be_rough
 from .primal import regularised
 
+_REACH = 0.2  # rows whose scores are farther beyond the margin seldom come back
 _STEPS_PER_HESSIAN = 12  # by then the active rows have changed, if they go on changing
 
 
-def solve_streamed(rows: Rows, start: Face, goal: float) -> Solution:
+def solve_streamed(rows: FaceProblem, start: Face) -> Solution:
     """Return a face within the gap. Most passes visit only the rows near its margin."""
-    gram = rows.gram
+    gram, goal = rows.gram, rows.goal
     assert isinstance(gram, SpanGram)
-    near, rough = rows, 0 < gram.doubt(start.coef, start.support) < MOST_DOUBT
+    near, rough = rows, may_be_rough(gram, start)
 
     def evaluate(place: Floats) -> tuple[Point, Floats]:
         """A place is the normal and then the intercept. Return half the slope too."""
@@ -36,7 +36,7 @@ def solve_streamed(rows: Rows, start: Face, goal: float) -> Solution:
     place = np.append(gram.normals(start.coef, start.support), start.intercept)
     point, slope = evaluate(place)
     history: deque[tuple[Floats, Floats]] = deque(maxlen=2 * _STEPS_PER_HESSIAN)
-    reach = 2 * REACH
+    reach = _REACH
     for count in range(MOST_STEPS):
         if count % _STEPS_PER_HESSIAN == 0:
             inverse = _inverse_hessian(gram, near, point.slack, rough)
@@ -65,11 +65,11 @@ def solve_streamed(rows: Rows, start: Face, goal: float) -> Solution:
         near = rows
         point = evaluate(place)[0]
     face = Face(*gram.expand(point.normal), float(point.intercept))
-    return Solution(face, point.slack, point.objective(rows.cost), 0.0, goal)
+    return Solution(face, point.slack, point.objective(rows.cost), 0.0)
 
 
 def _inverse_hessian(
-    gram: SpanGram, rows: Rows, slack: Floats, rough: bool
+    gram: SpanGram, rows: FaceProblem, slack: Floats, rough: bool
 ) -> Operator:
     """Estimate it from some active rows: more of them, the more that a pass costs."""
     rank, chance = int(gram.dimension), rows.cost * (slack > 0)

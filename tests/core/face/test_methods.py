@@ -10,18 +10,22 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
 from polyhedral_sklearn._core import gram as gram_module
-from polyhedral_sklearn._core.face import best_face, single_face, working_set
+from polyhedral_sklearn._core.face import best_face, single_face, start
 from polyhedral_sklearn._core.face.blocks import solve_by_blocks
 from polyhedral_sklearn._core.face.dual import (
-    sketched_start,
     solve_directly,
     solve_iteratively,
 )
-from polyhedral_sklearn._core.face.objective import Rows, duality_gap
+from polyhedral_sklearn._core.face.objective import (
+    GAP,
+    OPTIMAL,
+    FaceProblem,
+    duality_gap,
+)
 from polyhedral_sklearn._core.face.primal import Moments, solve_bordered, solve_primal
+from polyhedral_sklearn._core.face.sketch import sketched_start
 from polyhedral_sklearn._core.gram import FactorGram
 from polyhedral_sklearn._core.problem import Problem
-from polyhedral_sklearn._core.thresholds import GAP, OPTIMAL
 
 
 @cache
@@ -40,9 +44,7 @@ def reached(face, Z, inside, cost):
 
 def by_iteration(rows):
     sketch, slack = sketched_start(rows, np.ones(len(rows.ids)))
-    best = solve_iteratively(rows, slack, sketch, None)
-    assert best.gap < np.inf, "most rows are near the margin, so it has to finish"
-    return best
+    return solve_iteratively(rows, slack, None, sketch)
 
 
 def by_blocks(rows):
@@ -56,8 +58,11 @@ def by_blocks(rows):
 
 
 METHODS = {
-    "primal": (lambda rows: solve_primal(rows, rows.cost), 1e-8),
-    "direct": (lambda rows: solve_directly(rows, rows.cost, OPTIMAL), 1e-8),
+    "primal": (lambda rows: solve_primal(rows._replace(goal=OPTIMAL), rows.cost), 1e-8),
+    "direct": (
+        lambda rows: solve_directly(rows._replace(goal=OPTIMAL), rows.cost),
+        1e-8,
+    ),
     "iterative": (by_iteration, GAP),
     "blocks": (by_blocks, GAP),
 }
@@ -75,7 +80,7 @@ METHODS = {
 def test_method_reaches_the_optimum_and_reports_truly(method, m, price):
     (Z, inside, weight), (solve, tolerance) = curved(m), METHODS[method]
     gram = FactorGram(Z) if method == "primal" else kernel_gram(Z @ Z.T)
-    rows = Rows(gram, np.arange(m), 2.0 * inside - 1, price * weight)
+    rows = FaceProblem(gram, np.arange(m), 2.0 * inside - 1, price * weight)
     best, least = solve(rows), optimum(Z, inside, rows.cost)[0]
     objective = reached(best.face, Z, inside, rows.cost)
     assert objective == pytest.approx(least, rel=tolerance)
@@ -87,14 +92,14 @@ def test_method_reaches_the_optimum_and_reports_truly(method, m, price):
 
 
 @pytest.mark.parametrize(
-    ("form", "start"),
+    ("form", "guess"),
     [
         *product(["columns", "tiles"], ["cold", "near", "opposite"]),
         ("sparse", "cold"),
         ("rows", "cold"),
     ],
 )
-def test_working_set_finds_the_face_of_the_rows_with_weight(form, start, monkeypatch):
+def test_working_set_finds_the_face_of_the_rows_with_weight(form, guess, monkeypatch):
     if form == "rows":
         monkeypatch.setattr(gram_module, "TILED_ROWS", 1024)
     Z, inside, weight = curved(1500)
@@ -105,7 +110,7 @@ def test_working_set_finds_the_face_of_the_rows_with_weight(form, start, monkeyp
     }.get(form, lambda: kernel_gram(Z @ Z.T))()
     cost = 2 * weight / 0.7**2
     least, scores = optimum(Z, inside, cost)
-    guess = {"cold": None, "near": 1.5 * scores, "opposite": -scores}[start]
+    guess = {"cold": None, "near": 1.5 * scores, "opposite": -scores}[guess]
     model = single_face(Problem(gram, inside, weight, 0.7), guess)
     assert reached(model.faces[0], Z, inside, cost) == pytest.approx(least, rel=GAP)
     assert weight[model.faces[0].support].all()
@@ -114,7 +119,7 @@ def test_working_set_finds_the_face_of_the_rows_with_weight(form, start, monkeyp
 
 @pytest.mark.parametrize("form", [FactorGram, lambda Z: kernel_gram(Z @ Z.T)])
 def test_working_set_brings_in_the_few_support_rows_that_it_missed(form, monkeypatch):
-    monkeypatch.setattr(working_set, "PILOT_ROWS", 40)
+    monkeypatch.setattr(start, "_SAMPLE_ROWS", 40)
     Z = np.random.default_rng(0).standard_normal((1500, 8)) / 5
     inside, cost = Z[:, 0] > 0.05, 2 / 0.02**2
     problem = Problem(form(Z), inside, np.ones(1500), 0.02)
