@@ -1,43 +1,58 @@
 """A linear model as one SQL expression over the raw table."""
 
 from collections.abc import Iterable
-from typing import Any
+from math import isfinite
+from typing import Any, Literal
 
 import numpy as np
 
-from .._core.arrays import Floats
-from .._model.table import NAN, plain
-from .._model.term import Term
-from .._model.term_model import TermModel
-from ._pipeline import read_model
+from .._model.model import NEVER, Link, Model
+from ._dialects import Dialect, chain, take_dialect
+from ._pipeline import take_apart
+from ._sql_faces import SqlFaces
 from ._wording import column_names
+from ._wrappers import fold_wrappers, relabelled
 
-# Longer chains are bracketed in groups of this size. SQLite allows an expression a
-# depth of 1,000, and a union 500 members.
-_CHAIN = 100
-_OR, _AND, _UNION, _PLUS = "\n    OR ", "\n    AND ", "\n    UNION ALL ", "\n      + "
+_OUTPUTS = ("label", "score", "probability")
+_EXPONENT = 700.0  # beyond it, some databases raise an error for overflow or underflow
 
 
-def export_sql(model: Any, feature_names: Iterable[str] | None = None) -> str:
-    """Write a linear model as an SQL expression that gives the predicted label.
+def export_sql(
+    model: Any,
+    feature_names: Iterable[str] | None = None,
+    *,
+    dialect: str | None = None,
+    output: Literal["label", "score", "probability"] = "label",
+    inside_class: Any = None,
+) -> str:
+    """Write a linear model as an SQL expression over the raw table.
 
-    The expression reads the raw columns, and only those that the faces use. NULL is
-    the missing value. Where the pipeline would raise an error for a missing value or an
-    unseen category in one of those columns, the result is NULL.
+    The expression reads only the columns that the faces use. NULL and a stored NaN are
+    missing values. Where the model would raise an error for a cell in one of those
+    columns, such as a missing value or an unseen category, the result is NULL.
 
     Parameters
     ----------
     model : estimator
         A fitted linear classifier, bare or in pipelines, searches, calibration and
-        thresholds. Its steps may scale, impute, encode and select columns.
+        thresholds. Its steps may scale, impute, encode, bin and select columns.
     feature_names : sequence of str, default=None
         The names of the table's columns. By default those seen in `fit`, or x0, x1, ...
+    dialect : str, default=None
+        "sqlite", "duckdb", "postgres", "mysql", "spark", "bigquery", "snowflake" or
+        "tsql", which need the ``sql`` extra. None needs no extra, and gives standard
+        SQL for SQLite, DuckDB and PostgreSQL only.
+    output : {"label", "score", "probability"}, default="label"
+        The result of `predict`, of the classifier's `decision_function`, or of
+        `predict_proba`.
+    inside_class : label, default=None
+        The class whose score or probability is wanted. It is needed with three or more
+        classes. With two, the default is ``classes_[1]``.
 
     Returns
     -------
     expression : str
-        For ``SELECT <expression> FROM table``. Names stand in double quotes and text in
-        single quotes, as in standard SQL. No number is rounded.
+        For ``SELECT <expression> FROM table``. No number is rounded.
 
     Examples
     --------
@@ -52,126 +67,132 @@ def export_sql(model: Any, feature_names: Iterable[str] | None = None) -> str:
     [('well',)]
     >>> database.close()
     """
-    fitted = read_model(model)
+    if not (isinstance(output, str) and output in _OUTPUTS):
+        raise ValueError(f"output must be one of {list(_OUTPUTS)}. Got {output!r}.")
+    parts = take_apart(model)
+    wrap = fold_wrappers if output == "label" else relabelled
+    fitted = wrap(parts.wrappers, parts.over_terms())
     names = column_names(fitted, feature_names)
-    sums = [_sum(fitted.terms, coef, names) for coef in fitted.coef]
-    decide = _inside if fitted.binary else _deepest
-    branches = [*_guard(fitted, names), *decide(fitted, sums)]
-    if len(branches) == 1:
-        return branches[0].removeprefix("ELSE ")
-    return "\n  ".join(["CASE", *branches]) + "\nEND"
+    faces = SqlFaces(fitted, names, take_dialect(dialect, names))
+    if output == "label":
+        answer = _inside(faces) if fitted.binary else _deepest(faces)
+    else:
+        write = _score if output == "score" else _probability
+        answer = write(faces, _position(fitted, inside_class))
+    branches = faces.dialect.name_check(faces.names)
+    if refusals := faces.refusals():
+        branches.append("WHEN " + chain(refusals, "\n    OR ") + "\n  THEN NULL")
+    elif branches:
+        branches.append("WHEN 1 = 0 THEN NULL")  # some databases skip the check
+    if not branches:
+        return answer
+    return "\n  ".join(["CASE", *branches, f"ELSE {answer}"]) + "\nEND"
 
 
-def _guard(model: TermModel, names: list[str]) -> list[str]:
-    """Return the branch for rows that the pipeline refuses, if there are any."""
-    terms = [*(model.terms[k] for k in model.used()), *model.guards]
-    for term in terms:
-        if {None, NAN} <= dict(term.levels).keys() and term.cases[
-            None
-        ] == 0 < term.cases[NAN]:
-            raise ValueError(
-                f"The column {names[term.column]!r} has both None and NaN as "
-                "categories, but SQL has only NULL. Fit with one missing value."
-            )
-    conditions = [
-        f"{_value(term, names)} IS NULL"
-        for term in terms
-        if np.isnan([term.default, *term.cases.values()]).any()
-    ]
-    return [f"WHEN {_chain(conditions, _OR)}\n  THEN NULL"] if conditions else []
-
-
-def _inside(model: TermModel, sums: list[str]) -> list[str]:
-    level, closed = model.level, model.closed
-    bounds = -model.intercept
-    if level and np.isfinite(level):
-        # A threshold is often some row's own score, which SQL will round differently.
-        bounds = bounds + model.noise() * (-1 if closed else 1)
-    rules = [
-        f"{total} {'>=' if closed else '>'} {_double(bound)}"
-        for total, bound in zip(sums, bounds, strict=True)
-    ]
-    first, second = model.classes
-    inside = model.classes[model.inside]
-    return [
-        f"WHEN {_chain(rules, _AND)}\n  THEN {_literal(inside)}",
-        f"ELSE {_literal(second if inside == first else first)}",
-    ]
-
-
-def _deepest(model: TermModel, sums: list[str]) -> list[str]:
-    """Rank the classes in a subquery, which needs each face written only once."""
-    owners, places = model.classes[model.owners], model.owners
-    rows = [
-        f"SELECT {place} AS place, {_literal(owner)} AS label,"
-        f"\n      {total} + {_double(intercept)} AS slack"
-        for place, owner, total, intercept in zip(
-            places, owners, sums, model.intercept, strict=True
+def _position(model: Model, label: Any) -> int:
+    if label is None and model.binary:
+        return 1
+    if np.ndim(label) or label not in (labels := model.classes.tolist()):
+        raise ValueError(
+            "inside_class must name the class whose score or probability is wanted, "
+            f"one of {model.classes.tolist()}. Got {label!r}."
         )
+    return int(labels.index(label))
+
+
+def _inside(faces: SqlFaces) -> str:
+    model, dialect = faces.model, faces.dialect
+    bounds = -model.intercept
+    if model.level and isfinite(model.level):
+        # A threshold is often some row's own score, which SQL will round differently.
+        bounds = bounds + model.noise() * (-1 if model.closed else 1)
+    rules = [
+        f"{faces.total(face)} {'>=' if model.closed else '>'} {dialect.double(bound)}"
+        for face, bound in enumerate(bounds)
     ]
-    union = _chain(rows, _UNION, "SELECT * FROM ({}) AS faces")
-    return [
-        f"ELSE (SELECT label FROM (\n    {union}\n  ) AS faces"
-        " GROUP BY place, label ORDER BY MIN(slack) DESC, place LIMIT 1)"
-    ]
-
-
-def _chain(items: list[str], operator: str, group: str = "({})") -> str:
-    """Join items, in nested groups if there are many."""
-    if len(items) > _CHAIN:
-        runs = [items[i : i + _CHAIN] for i in range(0, len(items), _CHAIN)]
-        groups = [group.format(_chain(run, operator)) for run in runs]
-        return _chain(groups, operator, group)
-    return operator.join(items)
-
-
-def _sum(terms: tuple[Term, ...], coef: Floats, names: list[str]) -> str:
-    products = [
-        f"{_double(coef[k])} * {_value(terms[k], names)}" for k in np.flatnonzero(coef)
-    ]
-    return _chain(products or [_double(0)], _PLUS)
-
-
-def _value(term: Term, names: list[str]) -> str:
-    if names.count(name := names[term.column]) > 1:
-        raise ValueError(f"feature_names has {name!r} more than once.")
-    if term.kind == "date" or not (term.is_straight or term.shape == "constant"):
-        raise ValueError(f"The term {term.to_dict(name)} cannot be written in SQL.")
-    column = _quoted(name, '"')
-    if term.is_plain:
-        return column
-    cases = [
-        f"WHEN {column} {'IS' if cell is None else '='} {_literal(cell)} "
-        f"THEN {_literal(value)}"
-        for cell, value in term.cases.items()
-    ]
-    rest = column if term.is_straight else _literal(term.default)
-    return f"CASE {' '.join(cases)} ELSE {rest} END"
-
-
-def _literal(value: Any) -> str:
-    value = plain(value)
-    if value is None or value is NAN:
-        return "NULL"
-    if isinstance(value, bool):  # SQLite would take TRUE for a column of that name
-        return f"(1 = {int(value)})"
-    if isinstance(value, str):
-        return _quoted(value, "'")
-    if isinstance(value, (int, float)):
-        return str(value) if isinstance(value, int) else _double(value)
-    raise ValueError(
-        f"The value {value!r} cannot be written in SQL. Labels and categories must be "
-        "text, numbers or booleans."
+    inside, outside = (
+        dialect.label(model.classes[k]) for k in (model.inside, 1 - model.inside)
     )
+    every = chain(rules, "\n    AND ")
+    return f"CASE WHEN {every}\n    THEN {inside} ELSE {outside} END"
 
 
-def _double(value: float) -> str:
-    """Return a number with an exponent, so that no database takes it for a decimal."""
-    text = repr(float(value) + 0.0)
-    return text if "e" in text else f"{text.removesuffix('.0')}e0"
+def _deepest(faces: SqlFaces) -> str:
+    """Return the first class whose depth is the greatest."""
+    model, dialect = faces.model, faces.dialect
+    depths = [faces.depth(span) for span in model.polyhedra()]
+    *labels, last = map(dialect.label, model.classes)
+    cases = [f"WHEN {d} THEN {label}" for d, label in zip(depths, labels, strict=False)]
+    greatest = dialect.extreme(depths, largest=True)
+    return "\n    ".join([f"CASE {greatest}", *cases, f"ELSE {last} END"])
 
 
-def _quoted(text: str, quote: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"SQL cannot hold the NUL character in {text!r}.")
-    return quote + text.replace(quote, 2 * quote) + quote
+def _score(faces: SqlFaces, position: int) -> str:
+    model = faces.model
+    depth = faces.depth(model.polyhedra()[0 if model.binary else position])
+    return f"(-{depth})" if model.binary and position != model.inside else depth
+
+
+def _probability(faces: SqlFaces, position: int) -> str:
+    if (link := faces.model.link) is None:
+        raise ValueError(
+            "output='probability' needs a PolyhedralRuleClassifier, or exactly one "
+            "CalibratedClassifierCV around the classifier."
+        )
+    if link.method == "softmax":
+        return _softmax(faces, position, link.params["sharpness"], link.params["flat"])
+    if link.method == "temperature":  # with two classes the logits are -d and d
+        sharpness = link.params["beta"] * (2 if faces.model.binary else 1)
+        return _softmax(faces, position, sharpness, 0.0)
+    return _by_curves(faces, position, link)
+
+
+def _softmax(faces: SqlFaces, position: int, sharpness: float, flat: float) -> str:
+    """Return ``(1 - flat) * softmax(sharpness * scores) + flat * uniform``."""
+    model, double = faces.model, faces.dialect.double
+    if model.binary:
+        leads = [_score(faces, 1 - position)]
+    else:
+        possible = np.unique(model.owners[model.intercept != NEVER])
+        if position not in possible:
+            return double(0)
+        own = _score(faces, position)
+        leads = [f"({_score(faces, k)} - {own})" for k in possible if k != position]
+    odds = [_exp(f"{double(sharpness)} * {lead}", faces.dialect) for lead in leads]
+    total, uniform = chain(["1", *odds], "\n    + "), flat / (len(odds) + 1)
+    return f"({double(1 - flat)} / ({total}) + {double(uniform)})"
+
+
+def _by_curves(faces: SqlFaces, position: int, link: Link) -> str:
+    """Return a class's share of the curves, each of which reads one class's score."""
+    dialect, curves = faces.dialect, link.params["curves"]
+    write = _sigmoid if link.method == "sigmoid" else _polyline
+    if faces.model.binary:
+        second = write(_score(faces, 1), *curves[0], dialect)
+        return second if position else f"(1 - {second})"
+    each = [write(_score(faces, k), *curve, dialect) for k, curve in enumerate(curves)]
+    total = chain(each, "\n    + ")
+    uniform = dialect.double(1 / len(each))
+    return f"COALESCE({each[position]} / NULLIF({total}, 0), {uniform})"
+
+
+def _exp(x: str, dialect: Dialect) -> str:
+    return f"EXP({dialect.clip(x, -_EXPONENT, _EXPONENT)})"
+
+
+def _sigmoid(x: str, a: Any, b: Any, dialect: Dialect) -> str:
+    logit = f"{dialect.double(a)} * {x} + {dialect.double(b)}"
+    return f"(1 / (1 + {_exp(logit, dialect)}))"
+
+
+def _polyline(x: str, knots: Any, values: Any, dialect: Dialect) -> str:
+    """Return the first value, plus as much of each rise as lies below x."""
+    double, rises = dialect.double, np.diff(values)
+    parts = [double(values[0])]
+    for i in np.flatnonzero(rises):
+        run = f"({dialect.clip(x, knots[i], knots[i + 1])} - {double(knots[i])})"
+        parts.append(
+            f"{double(rises[i])} * ({run} / {double(knots[i + 1] - knots[i])})"
+        )
+    total = chain(parts, "\n    + ")
+    return f"({total})"
