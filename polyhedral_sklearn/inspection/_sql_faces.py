@@ -75,6 +75,7 @@ class _SqlColumn:
         self.stored = self.cell = dialect.read(self.raw, self.kind)
         if self.kind in ("number", "boolean"):
             self.cell = dialect.nan_to_null.format(self.stored)
+        self._largest = dialect.double(float_info.max)
         self.any_kind = all(term.only_missing for term in (*terms, *guards))
         self.listed = in_order({c for term in terms for c in term.cases} - {NAN})
 
@@ -125,6 +126,9 @@ class _SqlColumn:
         if (test := self.dialect.unreadable.get(self.kind)) and not self.any_kind:
             yield test.format(self.raw)
         for term in (*self.terms, *self.guards):
+            if term.is_plain and self.kind == "number":  # most terms, so keep it short
+                yield f"{self.raw} IS NULL OR NOT ABS({self.stored}) <= {self._largest}"
+                continue
             cases = {cell: x for cell, x in term.cases.items() if cell is not NAN}
             if refused := [cell for cell, x in cases.items() if isnan(x)]:
                 yield self._among(in_order(refused))
@@ -137,7 +141,7 @@ class _SqlColumn:
             if isnan(term.default):
                 yield f"{self.cell} IS NOT NULL"
         elif self.kind != "boolean":
-            yield f"ABS({self.cell}) > {self.dialect.double(float_info.max)}"
+            yield f"ABS({self.cell}) > {self._largest}"
         if term.shape == "log1p" and term.low <= -1:
             yield f"{self.cell} <= -1"
 

@@ -190,7 +190,7 @@ def _expansion(
 def _typical_scores(
     model: Model, columns: list[Column], shifts: Floats
 ) -> dict[int, Floats] | None:
-    if model.typical is None:
+    if model.typical is None or model.typical.shape[1] != len(columns):  # coef_ was set
         return None
     scores: dict[int, Any] = {}
     for j in np.flatnonzero(model.coef.any(axis=0)):

@@ -1,0 +1,264 @@
+"""Exported SQL on real databases, against the model's own answers."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from engines import ENGINES, TARGETS
+from exports import with_faces, with_random_faces
+from numpy.testing import assert_allclose
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer as branches
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline as chain
+from sklearn.preprocessing import (
+    Binarizer,
+    FunctionTransformer,
+    KBinsDiscretizer,
+    OneHotEncoder,
+    StandardScaler,
+    TargetEncoder,
+)
+
+from polyhedral_sklearn import PolyhedralRuleClassifier
+from polyhedral_sklearn.inspection import export_sql
+
+pytestmark = pytest.mark.filterwarnings("ignore:The current default behavior")
+
+NAMES = [
+    *("place", "label", "slack", "v", "VV", "faces", "select", "true", "NULL", "it's"),
+    *('say "hi"', "back`tick", "[x]", "dom\\bob", "a.b", "two\nlines", "größe 年"),
+    *("a -- b", "/* c", "d */", "100%s", "$1 :a ?", "{0} {", "a;b", "end\\"),
+]
+LEVELS = [*NAMES, "P", "p", "p ", "", "é", "e", "NaN", "${x}", "\\'", "\\n", "😀", "1"]
+
+
+@pytest.fixture(scope="module")
+def connect():
+    opened = {}
+    yield lambda name: opened.get(name) or opened.setdefault(name, ENGINES[name]())
+    for engine in opened.values():
+        engine.close()
+
+
+@pytest.fixture(params=TARGETS, ids=lambda target: "{}-{}".format(*target))
+def run(request, connect):
+    """A function that scores a table in a database, once for each set of options."""
+    name, dialect = request.param
+
+    def run(model, table, *options):
+        texts = [export_sql(model, dialect=dialect, **each) for each in options or [{}]]
+        return connect(name).run(table, texts)
+
+    run.engine, run.dialect = name, dialect
+    return run
+
+
+def assert_same_answers(run, model, table):
+    """Compare the label, and one class's score and probability."""
+    labels, label = model.predict(table), model.classes_[-1]
+    assert len(set(labels)) > 1
+    methods = {"score": "decision_function", "probability": "predict_proba"}
+    methods = {key: name for key, name in methods.items() if hasattr(model, name)}
+    options = [{"output": key, "inside_class": label} for key in methods]
+    found, *numbers = run(model, table, {}, *options)
+    assert found == labels.tolist()
+    for column, method in zip(numbers, methods.values(), strict=True):
+        expected = getattr(model, method)(table).reshape(len(table), -1)[:, -1]
+        assert_allclose(column, expected, rtol=1e-9, atol=1e-9)
+
+
+def raw_table(seed, size):
+    """Return a table of every kind of column, with awkward names and levels."""
+    fixed, rng = np.random.default_rng(seed), np.random.default_rng([seed, size])
+
+    def gaps(column, dtype=None):
+        return pd.Series(column, dtype=dtype).mask(rng.random(size) < 0.12)
+
+    start = pd.Timestamp("2020-03-01")
+    table = pd.DataFrame(
+        {
+            "amount": gaps(rng.integers(0, 40, size) / 10),
+            "count": rng.choice([-8, -7, *range(9)], size),
+            "flag": gaps(rng.random(size) < 0.5, "boolean"),
+            "word": gaps(rng.choice(fixed.permutation(LEVELS)[:5], size), object),
+            "moment": gaps(start + pd.to_timedelta(rng.integers(0, 80, size), "h") * 6),
+            "day": (start + pd.to_timedelta(rng.integers(0, 20, size), "D")).date,
+        }
+    )
+    table.loc[::5, "moment"] += pd.Timedelta(1, "us")
+    risk = (
+        2 * np.minimum(table["amount"].fillna(3), 2)
+        + np.where(table["count"] < 0, table["count"] + 9, table["count"] / 3)
+        + 2 * table["flag"].fillna(False).to_numpy(float)
+        + 2 * table["word"].isin(sorted(set(table["word"].dropna()))[:2])
+        + 2 * (table["moment"] > start + pd.Timedelta(10, "D"))
+        + 2 * (table["day"] > (start + pd.Timedelta(7, "D")).date())
+    )
+    table.columns = fixed.permutation(NAMES)[: table.shape[1]].tolist()
+    return table, risk.to_numpy(float) + rng.normal(size=size) / 2
+
+
+@cache
+def card(terms, n_classes, seed):
+    table, risk = raw_table(seed, 500)
+    labels = np.random.default_rng(seed + 1).permutation(LEVELS)[:n_classes]
+    y = labels[pd.qcut(risk, n_classes, labels=False)]
+    model = PolyhedralRuleClassifier(10, 2, terms=terms, missing_values=[-7, -8])
+    return model.fit(table, y)
+
+
+@pytest.mark.parametrize(
+    ("terms", "n_classes", "seed"),
+    [("linear", 2, 0), ("capped", 2, 1), ("steps", 2, 2), ("steps", 3, 3)],
+)
+def test_cards_from_raw_tables(run, terms, n_classes, seed):
+    model = card(terms, n_classes, seed)
+    assert {"number", "text", "boolean", "date"} == {t["kind"] for t in model.terms_}
+    if run.dialect or run.engine == "sqlite":
+        assert_same_answers(run, model, raw_table(seed, 80)[0])
+    else:  # without a dialect, dates are read by SQLite's functions
+        with pytest.raises(Exception, match="GLOB"):
+            run(model, raw_table(seed, 80)[0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_name_level_or_label_stays_text(run, seed):
+    rng = np.random.default_rng(seed)
+    names = NAMES[seed::3]
+    table = pd.DataFrame({name: rng.choice(LEVELS[:3], 60) for name in names})
+    table[names[0]] = rng.permutation(np.resize(LEVELS, 60))
+    classes = sorted(LEVELS[-seed - 1 :: -3][:6])
+    model = with_random_faces([OneHotEncoder()], table, None, classes, classes)
+    assert run(model, table) == [model.predict(table).tolist()]
+
+
+def test_every_label_comes_back_as_it_is(run):
+    table, classes = pd.DataFrame({"x0": range(len(LEVELS))}), sorted(LEVELS)
+    slopes = table.to_numpy()  # the tangents of a parabola
+    model = with_faces(2 * slopes, -(slopes[:, 0] ** 2), classes, classes)
+    assert run(model, table) == [classes]
+
+
+@cache
+def ordinary_steps():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "filled": np.where(rng.random(90) < 0.3, np.nan, rng.normal(size=90)),
+            "single": np.float32(rng.choice([0.1, 0.7, np.nan], 90)),
+            "tenths": rng.integers(0, 12, 90) / 10,
+            "count": rng.integers(0, 9, 90),
+            "flag": rng.random(90) < 0.5,
+            "maybe": pd.array(rng.choice([True, False, None], 90), "boolean"),
+            "band": pd.cut(rng.random(90), [0, 0.3, 0.6, 1]),
+            "word": pd.Series(rng.choice(["a", "A", None], 90), dtype=object).fillna(
+                np.nan
+            ),
+            "account": 2**60 + rng.integers(0, 3, 90),
+            "gap": rng.choice([1.0, np.nan], 90),
+        }
+    )
+    step = branches(
+        (chain(SimpleImputer(add_indicator=True), StandardScaler()), ["filled"]),
+        (OneHotEncoder(), ["single", "band", "flag", "maybe", "account"]),
+        (KBinsDiscretizer(4), ["tenths"]),
+        (Binarizer(threshold=0.3), ["tenths"]),
+        (FunctionTransformer(np.log1p), ["count"]),
+        (TargetEncoder(), ["word"]),
+        (SimpleImputer(), ["maybe"]),
+        (MissingIndicator(), ["gap"]),
+        ("passthrough", ["flag"]),
+    )
+    return with_random_faces([step], table, table["flag"]), table
+
+
+def test_ordinary_steps_on_every_type_of_column(run):
+    assert_same_answers(run, *ordinary_steps())
+
+
+def test_a_row_that_the_model_refuses_is_null(run):
+    table = pd.DataFrame({"x": [1.0, 2, 3], "y": [1.0, 2, 3], "word": list("aab")})
+    step = branches(
+        ("passthrough", ["x"]),
+        (FunctionTransformer(np.log1p), ["y"]),
+        (OneHotEncoder(), ["word"]),
+    )
+    model = with_random_faces([step], table)
+    bad = [("x", np.nan), ("x", np.nan), ("y", np.nan), ("y", -1), ("y", -7)]
+    bad += [("word", "A"), ("word", None)]
+    if run.dialect != "mysql":  # which stores no infinity
+        bad += [("x", np.inf), ("x", -np.inf), ("y", np.inf)]
+    rows = pd.DataFrame([dict(table.iloc[0]) | {name: cell} for name, cell in bad])
+    for found in run(model, pd.concat([rows, table]), {}, {"output": "score"}):
+        assert [x is None for x in found] == [True] * len(bad) + [False] * 3
+
+
+GRID = pd.DataFrame(product(range(-2, 3), repeat=2), columns=["x0", "x1"])
+
+
+@pytest.mark.parametrize(
+    ("owners", "classes"), [("aaa", "ab"), ("bbb", "ab"), ("abbc", "abc")]
+)
+def test_exact_ties(run, owners, classes):
+    coef = [[1, 0.5], [-1, 0], [0, 1], [0, 0]][: len(owners)]
+    model = with_faces(coef, [1] * len(owners), list(owners), list(classes))
+    assert run(model, GRID) == [model.predict(GRID.to_numpy()).tolist()]
+
+
+@cache
+def whole_numbers(n_classes):
+    rng = np.random.default_rng(n_classes)
+    table = pd.DataFrame(rng.integers(0, 6, (600, 8))).add_prefix("x")
+    risk = table @ [0.3, 0.1, 0.2, -0.3, 0.1, 0, 0, 0] + rng.normal(size=600) / 3
+    y = pd.qcut(risk, n_classes, labels=False)
+    return PolyhedralRuleClassifier(digits=1).fit(table, y), table
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_short_rules_on_whole_numbers(run, n_classes):
+    model, table = whole_numbers(n_classes)
+    assert run(model, table) == [model.predict(table).tolist()]
+
+
+@cache
+def calibrated(method, n_classes):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(40, 2)), columns=["x0", "x1"])
+    y = pd.qcut(table["x0"] + rng.normal(size=40) / 2, n_classes, labels=False)
+    inner = PolyhedralRuleClassifier(2, 1).fit(table, y)
+    model = CalibratedClassifierCV(FrozenEstimator(inner), method=method, cv=2)
+    return model.fit(table, y), pd.concat([table, table * 1.1, table[:4] * 1e6])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
+def test_calibrated_probabilities(run, method, n_classes):
+    if method not in CalibratedClassifierCV.__doc__:
+        pytest.skip("this scikit-learn has no temperature scaling")
+    model, table = calibrated(method, n_classes)
+    options = [{"output": "probability", "inside_class": k} for k in (0, 1)]
+    expected = model.predict_proba(table).T[:2]
+    assert_allclose(run(model, table, *options), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_a_threshold_that_is_a_rows_own_probability(run, positive):
+    inner, table = whole_numbers(2)
+    threshold = inner.predict_proba(table[:1])[0, positive]
+    model = FixedThresholdClassifier(inner, threshold=threshold, pos_label=positive)
+    found, chances = run(model, table[:60], {}, {"output": "probability"})
+    assert found == model.predict(table[:60]).tolist()
+    assert_allclose(chances, inner.predict_proba(table[:60])[:, 1])
+
+
+def test_a_name_that_the_table_lacks_is_an_error(run):
+    model = with_faces([[1, 1]], [0], ["a"], ["a", "b"])
+    model.feature_names_in_ = np.array(["x0", "net income"], object)
+    with pytest.raises(Exception, match="net income") as caught:
+        run(model, GRID)
+    assert not isinstance(caught.value, ValueError)
