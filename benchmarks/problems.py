@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
+from sklearn.metrics import recall_score
+from sklearn.neighbors import NearestNeighbors
 
 TEST_ROWS = 3000  # enough that a 3-point loss is not sampling noise
 
@@ -20,7 +22,13 @@ class Problem(NamedTuple):
     weight_test: Any
 
     def score(self, model: Any) -> float:
-        return 100 * model.score(self.X_test, self.y_test, self.weight_test)
+        """Return the balanced accuracy, or the weighted one if rows have weights."""
+        if np.ptp(self.weight_test):
+            return 100 * model.score(self.X_test, self.y_test, self.weight_test)
+        predicted, classes = model.predict(self.X_test), np.unique(self.y_test)
+        return 100 * recall_score(
+            self.y_test, predicted, labels=classes, average="macro"
+        )
 
 
 def _log_uniform(rng: Generator, low: float, high: float) -> int:
@@ -106,36 +114,133 @@ def blobs(rng: Generator, m: int, d: int) -> tuple[Any, Any]:
     return centres[cluster] + rng.standard_normal((m, d)), cluster % 2
 
 
-Family = Callable[[Generator, int, int], tuple[Any, Any]]
-LINEAR: list[Family] = [
-    *(plane, correlated, heavy_tails, wild_cells, gaussian_classes, tokens),
-    *(imbalance, counts, one_hot, duplicated_columns, polyhedron),
-]
-CURVED: list[Family] = [plane, correlated, polyhedron, blobs]
+def shifted(rng: Generator, m: int, d: int, share: float = 0.5) -> tuple[Any, Any]:
+    """Two overlapping Gaussians, which differ in two columns."""
+    X, y = rng.standard_normal((m, d)), np.diff(np.ceil(share * np.arange(m + 1)))
+    X[:, :2] += rng.uniform(1.1, 1.8) * y[:, None]
+    return X, y.astype(int)
 
 
-def draw(
-    seed: Any,
-    family: Family,
-    rows: tuple[int, int] = (400, 6000),
-    columns: tuple[int, int] = (8, 900),
-    noise: tuple[float, ...] = (0.01, 0.05, 0.15),
-    weights: str | None = None,
-) -> Problem:
-    """Return a problem whose training labels are partly flipped, unlike its test's.
+def rare_class(rng: Generator, m: int, d: int) -> tuple[Any, Any]:
+    return shifted(rng, m, d, rng.uniform(0.01, 0.05))
 
-    `weights` is None, "class" or "sample".
+
+def thin_columns(rng: Generator, m: int, d: int) -> tuple[Any, Any]:
+    """A slab, among about as many columns as there are training rows."""
+    X = rng.standard_normal((m, int((m - TEST_ROWS) * rng.uniform(0.9, 1.5))))
+    X[:, 2:] *= 0.05
+    return X, (np.abs(X[:, 0]) < 0.7).astype(int)
+
+
+def distant_class(rng: Generator, m: int, d: int) -> tuple[Any, Any]:
+    X, y = shifted(rng, m, d)
+    y[: rng.integers(2, 5)] = y[-100:] = 2
+    X[y == 2, rng.choice([0, -1])] += rng.choice([12, 40, 1000])
+    return X, y
+
+
+def small_region(rng: Generator, m: int, d: int) -> tuple[Any, Any]:
+    X = rng.uniform(-1, 1, (m, d))
+    length = np.linalg.norm(X, axis=1)
+    return X, (length < np.quantile(length, rng.uniform(0.08, 0.25))).astype(int)
+
+
+def few_cells(rng: Generator, m: int, d: int) -> tuple[Any, Any]:
+    """So few distinct rows that new ones repeat them, with labels left to chance."""
+    X = rng.integers(2, size=(m, d)) * 1.0
+    centred = 2 * X - 1
+    odds = centred @ rng.standard_normal(d)
+    odds += rng.choice([0, 3]) * centred[:, 0] * centred[:, 1]
+    return X, (odds > rng.logistic(size=m)).astype(int)
+
+
+def subjects(rng: Generator, m: int, d: int) -> tuple[Any, Any]:
+    """Runs of rows from one subject, who has one label. Test subjects are new."""
+    visits = rng.integers(3, 9)
+    X, y = shifted(rng, m // visits + 1, d)
+    subject = np.arange(m) // visits
+    return X[subject] + rng.uniform(0.1, 0.5) * rng.standard_normal((m, d)), y[subject]
+
+
+def near_twins(rng: Generator, X: Any, y: Any) -> tuple[Any, Any]:
+    """Repeat each row a few times, with a little jitter."""
+    rows = np.arange(len(y)).repeat(rng.integers(2, 7))
+    jitter = rng.choice([1e-6, 0.05]) * rng.standard_normal(X[rows].shape)
+    return X[rows] + jitter, y[rows]
+
+
+def oversampled(rng: Generator, X: Any, y: Any) -> tuple[Any, Any]:
+    """Fill up class 1 with points between its neighbouring rows, as SMOTE does."""
+    rare, count = X[y == 1], np.sum(y == 0) - np.sum(y == 1)
+    near = NearestNeighbors(n_neighbors=min(5, len(rare) - 1)).fit(rare).kneighbors()[1]
+    start = rng.integers(len(rare), size=count)
+    end = near[start, rng.integers(near.shape[1], size=count)]
+    made = rare[start] + rng.random((count, 1)) * (rare[end] - rare[start])
+    return np.vstack([X, made]), np.append(y, np.ones(count, int))
+
+
+class Kind(NamedTuple):
+    """A family, the ranges that its problems are drawn from, and what befalls them.
+
+    `noise` has the shares of training labels that may be flipped; test labels never
+    are. `weights` is None, "class" or "sample". `resample` alters the training rows.
     """
+
+    family: Callable[[Generator, int, int], tuple[Any, Any]]
+    rows: tuple[int, int] = (400, 6000)
+    columns: tuple[int, int] = (8, 900)
+    noise: tuple[float, ...] = (0.01, 0.05, 0.15)
+    weights: str | None = None
+    resample: Callable[[Generator, Any, Any], tuple[Any, Any]] | None = None
+
+
+ORDINARY = [
+    *map(Kind, (plane, correlated, heavy_tails, wild_cells, gaussian_classes, tokens)),
+    *map(Kind, (imbalance, counts, one_hot, duplicated_columns, polyhedron)),
+    Kind(plane, weights="class"),
+    Kind(correlated, weights="sample"),
+]
+# On these, held-out rows are scarce or are not like new ones, or one face is misled.
+AWKWARD = [
+    Kind(shifted, (20, 80), (3, 30), (0,)),
+    Kind(rare_class, (300, 2000), (3, 30), (0,)),
+    Kind(thin_columns, (200, 600), noise=(0, 0.01)),
+    Kind(gaussian_classes, (600, 3000), (3, 12), (0,)),
+    Kind(gaussian_classes, (150, 300), (5, 40), (0,)),
+    Kind(distant_class, (200, 1000), (3, 20), (0,)),
+    Kind(small_region, (200, 1000), (2, 5), (0,)),
+    Kind(few_cells, (200, 3000), (2, 7), (0,)),
+    Kind(subjects, (200, 1000), (5, 40), (0,)),
+    Kind(plane, (60, 300), (5, 30), (0.05, 0.15), resample=near_twins),
+]
+OVERSAMPLED = Kind(rare_class, (400, 2000), (4, 20), (0,), resample=oversampled)
+CURVED = [
+    *(
+        Kind(family, (300, 5000), (3, 100), (0, 0.01, 0.05, 0.15))
+        for family in (plane, correlated, polyhedron, blobs, gaussian_classes)
+    ),
+    Kind(plane, (60, 300), (5, 30), (0.05, 0.15), resample=near_twins),
+]
+
+
+def draw(seed: Any, kind: Kind) -> Problem:
+    """Return a problem of this kind."""
     rng = np.random.default_rng(seed)
-    m, d = _log_uniform(rng, *rows), _log_uniform(rng, *columns)
-    X, y = family(rng, m + TEST_ROWS, d)
-    share, classes = rng.choice(noise), y.max() + 1
+    m, d = _log_uniform(rng, *kind.rows), _log_uniform(rng, *kind.columns)
+    X, y = kind.family(rng, m + TEST_ROWS, d)
+    share, classes = rng.choice(kind.noise), y.max() + 1
     y[:m] = (y[:m] + (rng.random(m) < share) * rng.integers(1, classes, m)) % classes
     weight = np.ones(len(y))
-    if weights == "class":
+    if kind.weights == "class":
         weight[y == 1] = rng.choice([0.1, 5, 20])
-    elif weights == "sample":
+    elif kind.weights == "sample":
         weight = rng.lognormal(0, 1, len(y))
-    name = family.__name__.replace("_", " ") + f", {weights} weights" * bool(weights)
+    training, words = (X[:m], y[:m], weight[:m]), [kind.family.__name__]
+    if kind.resample is not None:
+        rows, labels = kind.resample(rng, X[:m], y[:m])
+        training = rows, labels, np.ones(len(labels))
+        words.append(kind.resample.__name__)
+    words += [f"{kind.weights} weights"] * bool(kind.weights)
+    name = ", ".join(words).replace("_", " ")
     name += f": {m:,} × {X.shape[1]}, {classes} classes, {share:.0%} flipped"
-    return Problem(name, X[:m], y[:m], weight[:m], X[m:], y[m:], weight[m:])
+    return Problem(name, *training, X[m:], y[m:], weight[m:])

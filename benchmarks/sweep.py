@@ -1,4 +1,4 @@
-"""Default fits on problems drawn from a seed, each beside scikit-learn's SVM."""
+"""Default fits on problems drawn from a seed, each beside scikit-learn's own."""
 
 import warnings
 from functools import partial
@@ -6,6 +6,8 @@ from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC, LinearSVC
 
 from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
@@ -14,13 +16,7 @@ from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
 from . import problems
 from .data import Source
 from .measure import seconds, table
-from .problems import Problem, draw
-
-_KINDS = [
-    *((family, None) for family in problems.LINEAR),
-    (problems.plane, "class"),
-    (problems.correlated, "sample"),
-]
+from .problems import Kind, Problem, draw
 
 
 class Match(NamedTuple):
@@ -37,75 +33,75 @@ class Match(NamedTuple):
     def lost(self) -> bool:
         return self.accuracy < self.peer_accuracy - 3
 
-    @property
-    def slow(self) -> bool:
-        return self.time > 20 * self.peer_time + 1
+
+def linear_peers() -> list[Any]:
+    return [LinearSVC(random_state=0), LogisticRegression()]
 
 
-def linear_problem(seed: int, number: int, **sizes: Any) -> Problem:
-    """Return one problem of a sweep, which takes the families in turn."""
-    family, weights = _KINDS[number % len(_KINDS)]
-    return draw([seed, number], family, weights=weights, **sizes)
+def searched_svc() -> GridSearchCV:
+    return GridSearchCV(SVC(), {"C": [0.1, 1, 10, 100]})
 
 
-def matches(problem: Problem, peer: Any, models: list[Any], runs: int) -> list[Match]:
-    """Fit the peer and each model, and return how each model did."""
+def trial(problem: Problem, model: Any) -> tuple[float, float]:
+    """Fit the model, and return its accuracy and the time that the fit took."""
+    fit = partial(model.fit, problem.X, problem.y, sample_weight=problem.weight)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # LinearSVC's convergence, our advice to scale
-        peer_time, *times = (
-            seconds(partial(model.fit, problem.X, problem.y, problem.weight), runs, 1)
-            for model in (peer, *models)
-        )
-    bar = problem.score(peer)
-    return [
-        Match(problem.name, repr(model), problem.score(model), bar, time, peer_time)
-        for model, time in zip(models, times, strict=True)
-    ]
+        warnings.simplefilter("ignore")  # the peers' convergence, and our advice
+        time = seconds(fit, 1)
+    return problem.score(model), time
+
+
+def match(problem: Problem, model: Any, peers: list[tuple[float, float]]) -> Match:
+    """Return how the model does beside the most accurate of the peers' trials."""
+    (accuracy, time), (bar, peer_time) = trial(problem, model), max(peers)
+    return Match(problem.name, repr(model), accuracy, bar, time, peer_time)
+
+
+def _problems(source: Source, kinds: list[Kind], count: int) -> list[Problem]:
+    """Take the kinds in turn."""
+    if source.quick:
+        return [draw(source.seed, kinds[0]._replace(rows=(100, 200), columns=(4, 8)))]
+    return [draw([source.seed, n], kinds[n % len(kinds)]) for n in range(count)]
 
 
 def run_linear(source: Source) -> str:
-    sizes = source.pick({}, {"rows": (100, 200), "columns": (4, 8)})
-    results = []
-    for number in range(source.pick(60, 2)):
-        problem = linear_problem(source.seed, number, **sizes)
-        peer = LinearSVC(random_state=0)
-        results += matches(problem, peer, [Proper(), Improper()], 1)
-    return _report(source, {"default, against LinearSVC": results})
+    sweeps = {
+        "ordinary": (problems.ORDINARY, 30),
+        "awkward": (problems.AWKWARD, 30),
+        "oversampled": ([problems.OVERSAMPLED], 3),
+    }
+    groups: dict[str, list[Match]] = {name: [] for name in sweeps}
+    for name, (kinds, count) in sweeps.items():
+        for problem in _problems(source, kinds, count):
+            peers = [trial(problem, peer) for peer in linear_peers()]
+            groups[name] += [match(problem, m, peers) for m in (Proper(), Improper())]
+    return _report(source, groups)
 
 
 def run_rbf(source: Source) -> str:
-    sizes: dict[str, Any] = {
-        "rows": source.pick((1500, 15_000), (100, 200)),
-        "columns": (3, source.pick(200, 4)),
-        "noise": (0, 0, 0.01, 0.05),
-    }
-    one_face, many_classes = [], []
-    for number in range(source.pick(24, 1)):
-        family = problems.CURVED[number % len(problems.CURVED)]
-        gamma = (1, 0.3, 0.1)[number % 3]
-        problem = draw([source.seed, number], family, **sizes)
-        model = Proper(1, gamma, kernel="rbf")
-        one_face += matches(problem, SVC(C=1 / gamma**2), [model], 3)
-    for number in range(source.pick(8, 1)):
-        problem = draw([source.seed, number], problems.gaussian_classes, **sizes)
-        many_classes += matches(problem, SVC(C=100), [Proper(kernel="rbf")], 3)
-    groups = {
-        "one RBF face, against SVC(C=1/gamma**2)": one_face,
-        "RBF, 5 to 60 classes, against SVC(C=100)": many_classes,
-    }
+    groups: dict[str, list[Match]] = {"against SVC()": [], "against its search": []}
+    for problem in _problems(source, problems.CURVED, 18):
+        first = match(problem, Proper(kernel="rbf"), [trial(problem, SVC())])
+        accuracy, time = trial(problem, searched_svc())
+        groups["against SVC()"].append(first)
+        groups["against its search"].append(
+            first._replace(peer_accuracy=accuracy, peer_time=time)
+        )
     return _report(source, groups)
 
 
 def _report(source: Source, groups: dict[str, list[Match]]) -> str:
-    header = ["fits", "count", "over 3 points worse", "over 20× + 1 s"]
-    header += ["mean gain, points", "worst", "time / peer's", "worst"]
+    header = ["fits", "count", "over 3 points worse", "mean gain, points", "worst"]
+    header += ["time / peer's", "worst"]
     rows, failures = [], []
     for name, group in groups.items():
-        gains = [match.accuracy - match.peer_accuracy for match in group]
-        ratios = [match.time / match.peer_time for match in group]
-        counts = len(group), sum(m.lost for m in group), sum(m.slow for m in group)
+        gains = [each.accuracy - each.peer_accuracy for each in group]
+        ratios = [each.time / each.peer_time for each in group]
+        lost = [each for each in group if each.lost]
         accuracy = f"{np.mean(gains):+.2f}", f"{min(gains):+.1f}"
-        rows.append([name, *counts, *accuracy, geometric_mean(ratios), max(ratios)])
-        failures += [match for match in group if match.lost or match.slow]
+        rows.append(
+            [name, len(group), len(lost), *accuracy, geometric_mean(ratios), max(ratios)]
+        )
+        failures += lost
     report = f"Seed {source.seed}.\n\n{table(header, rows)}"
     return f"{report}\n\n{table(list(Match._fields), failures)}" if failures else report

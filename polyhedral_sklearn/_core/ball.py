@@ -7,16 +7,18 @@ import numpy as np
 
 from .arrays import Floats, Indices, draw, spread
 from .gram import Gram
-from .thresholds import EXACT_ROWS, FENCE
+from .thresholds import EXACT_ROWS
 
+FENCE = 3  # a row this many times as far out as nine in ten others is far
 _ANCHORS = 32
 
 
 class Ball(NamedTuple):
-    """A ball around all rows but the wild ones.
+    """A ball around all rows but the far ones.
 
-    `shrink` is 1 for the rows within, and falls with the squared distance for the
-    others. With its weight multiplied by that, a wild row pulls like an ordinary one.
+    A far row is wild if it is far from its own class too. `shrink` falls with the
+    squared distance for those, and is 1 for the others. With its weight multiplied by
+    that, a wild row pulls like an ordinary one.
     """
 
     squared_radius: float
@@ -32,20 +34,21 @@ def robust_ball(
     already in the unit ball thus keeps its margin.
     """
     distance = _from_a_central_row(gram)
-    fence = FENCE**2 * _usual(distance, labels)
+    fence = FENCE**2 * float(np.quantile(distance, 0.9, method="higher"))
     # Distances within rounding of zero give no scale.
     least = max(1e6 * gram.error * np.median(gram.diagonal), 1e-200 * distance.max())
-    tame = distance <= (fence if fence > least else np.inf)
-    squared = float(about_origin[tame].max())
-    rows = np.flatnonzero(tame)
+    near = distance <= (fence if fence > least else np.inf)
+    squared, rows = float(about_origin[near].max()), np.flatnonzero(near)
     if _mean_may_be_nearer(gram, rows, weight[rows], squared):
         about_mean = distances_from_mean(gram, rows, weight[rows]).max()
         if 16 * gram.noise(rows) <= about_mean < squared:
             squared = float(about_mean)
-    shrink = np.divide(
-        squared / FENCE**2, distance, out=np.ones(len(gram)), where=~tame
-    )
-    return Ball(squared, np.minimum(shrink, 1))
+    shrink = np.ones(len(gram))
+    for label in np.unique(labels[~near]):
+        own = np.flatnonzero(labels == label)
+        wild = _far_from_class(gram, own, own[~near[own]], fence)
+        shrink[wild] = np.minimum(squared / FENCE**2 / distance[wild], 1)
+    return Ball(squared, shrink)
 
 
 def distances_from_mean(gram: Gram, rows: Indices, weight: Floats) -> Floats:
@@ -57,19 +60,17 @@ def distances_from_mean(gram: Gram, rows: Indices, weight: Floats) -> Floats:
     return gram.diagonal[rows] - 2 * products + share @ products[anchors]
 
 
-def _usual(distance: Floats, labels: Indices) -> float:
-    """Return a distance that nine in ten rows are within, and most of every class.
+def _far_from_class(gram: Gram, own: Indices, far: Indices, fence: float) -> Indices:
+    """Return those of the rows `far` that have under a quarter of their class near.
 
-    A small class may lie far away, even if wrong labels have added near rows to it.
+    Near is within the fence, or within the class's own if it is more scattered.
     """
-    usual = float(np.quantile(distance, 0.9, method="higher"))
-    far = np.flatnonzero(distance > usual)
-    counts = np.bincount(labels)
-    needed = np.maximum(counts // 4 + 1, np.clip(counts, 3, 5))  # fewer may be chance
-    for label in np.flatnonzero(np.bincount(labels[far], None, len(needed)) >= needed):
-        own = np.sort(distance[far[labels[far] == label]])
-        usual = max(usual, float(own[-needed[label]]))
-    return usual
+    few = own[spread(len(own), _ANCHORS)]
+    rows = np.concatenate([few, far])
+    apart = gram.diagonal[rows, None] - 2 * gram.block(rows, few) + gram.diagonal[few]
+    quartile = np.sort(apart)[:, min(len(few) // 4 + 1, len(few) - 1)]
+    usual = np.quantile(quartile[: len(few)], 0.5, method="lower")
+    return far[quartile[len(few) :] > max(fence, FENCE**2 * usual)]
 
 
 def _from_a_central_row(gram: Gram) -> Floats:

@@ -12,7 +12,9 @@ import numpy as np
 from .arrays import Floats, Indices, Mask
 from .gram import Gram
 from .proof import Proof
-from .thresholds import CLEAR, FEW_ERRORS, FEW_ROWS, MOST_COST
+
+CLEAR = 1e-9  # a score nearer to zero than this counts as an error
+_MOST_COST = 1e12  # beyond this price of slack, the regulariser is lost in rounding
 
 Status = Literal["consistent", "refuted", "undecided"]
 
@@ -41,15 +43,16 @@ class Options:
     """What to learn, and with what budget.
 
     `max_nodes` is infinite for no budget, and ``None`` for the automatic one. With
-    `insist`, a consistent model is kept whatever held-out rows say of it. With
-    `either_side`, the other of two classes may be the one inside.
+    `exact`, the margin is taken literally, and a consistent model is kept whatever
+    held-out rows say of it. With `either_side`, the other of two classes may be the
+    one inside.
     """
 
     proper: bool = True
     first_faces: int = 4
     most_faces: float = inf
     max_nodes: float | None = None
-    insist: bool = False
+    exact: bool = False
     either_side: bool = False
     seed: int = 0
     run: Runner = starmap
@@ -60,7 +63,8 @@ class Problem:
     """Enclose the rows of class `label` with margin `gamma`, leaving the others out.
 
     Rows of weight zero are held out: they are scored, and count for nothing. `wild`
-    marks the rows that lie outside the unit ball.
+    marks the rows that lie outside the unit ball, and `disputed` those that also occur
+    with another label.
     """
 
     gram: Gram
@@ -69,6 +73,7 @@ class Problem:
     gamma: float
     label: int = 1
     wild: Mask | None = None
+    disputed: Mask | None = None
 
     @cached_property
     def inside(self) -> Mask:
@@ -88,15 +93,12 @@ class Problem:
         return np.flatnonzero(self.sign < 0)
 
     def cost(self, rows: Indices) -> Floats:
-        """Return the price of each row's squared slack: 2 · weight / γ²."""
-        weight = self.weight[rows]
-        heaviest = float(weight.max())
-        top = max(min(heaviest * 2 / self.gamma**2, MOST_COST), 1e-30)
-        return top * np.maximum(weight / heaviest, 1e-230)
+        """Return the price of each row's squared slack."""
+        return cost_of(self.weight[rows], self.gamma)
 
-    def around(self, label: int) -> "Problem":
-        """Return the problem with another class inside."""
-        return replace(self, label=label)
+    def around(self, label: int, gamma: float | None = None) -> "Problem":
+        """Return the problem with another class inside, and perhaps another margin."""
+        return replace(self, label=label, gamma=gamma or self.gamma)
 
     def strict(self) -> "Problem":
         """Return the problem in which no row is light enough to be given up."""
@@ -110,6 +112,13 @@ class Problem:
         weight = self.weight.copy()
         weight[rows] = 0
         return replace(self, weight=weight)
+
+
+def cost_of(weight: Floats, gamma: float) -> Floats:
+    """Return 2 · weight / γ², within the range that float64 can solve for."""
+    heaviest = float(weight.max())
+    top = max(min(heaviest * 2 / gamma**2, _MOST_COST), 1e-30)
+    return top * np.maximum(weight / heaviest, 1e-230)
 
 
 class Face(NamedTuple):
@@ -158,12 +167,6 @@ def face_scores(
     return scores
 
 
-def few(wrong: Mask, sign: Floats) -> bool:
-    """Return whether the errors are few enough to be a local search's own fault."""
-    smaller = min(np.count_nonzero(sign > 0), np.count_nonzero(sign < 0))
-    return bool(np.count_nonzero(wrong) <= max(FEW_ROWS, FEW_ERRORS * smaller))
-
-
 class Polyhedron:
     """Faces, with their scores and their errors on the rows of a problem."""
 
@@ -207,7 +210,8 @@ class Outcome:
 
     `clearance` is how far the training rows' scores are from changing a label, if that
     is known. A refutation stands only if all its `grounds` do. `record` holds plain
-    facts about the run, which the estimator keeps.
+    facts about the run, which the estimator keeps. `gamma` is the margin that the faces
+    were fitted to, if that was chosen.
     """
 
     label: int
@@ -218,3 +222,4 @@ class Outcome:
     clearance: float = 0.0
     grounds: Sequence[Proof] = ()
     record: dict[str, int | float] = field(default_factory=dict)
+    gamma: float | None = None

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.arrays import Floats, Indices, Matrix, chunks, take
+from .._core.arrays import Floats, Indices, Mask, Matrix, chunks, take
 
 
 class Data(NamedTuple):
@@ -26,11 +26,15 @@ class Data(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Distinct rows: their positions in the user's data, classes and total weights."""
+    """Distinct rows: their positions in the user's data, classes and total weights.
+
+    `disputed` marks those that also occur with another label, if any do.
+    """
 
     ids: Indices
     labels: Indices
     weight: Floats
+    disputed: Mask | None = None
 
 
 def canonical_rows(data: Data) -> Rows:
@@ -47,7 +51,10 @@ def canonical_rows(data: Data) -> Rows:
     index = index[order]
     starts = np.flatnonzero(np.diff(identity[order], prepend=-1))
     first = np.minimum.reduceat(index, starts)
-    return Rows(first, labels[first], np.add.reduceat(weight[index], starts))
+    content = identity[order[starts]] // (labels.max() + 1)
+    disputed = np.bincount(content)[content] > 1
+    total = np.add.reduceat(weight[index], starts)
+    return Rows(first, labels[first], total, disputed if disputed.any() else None)
 
 
 def _sorted_runs(key: Any) -> tuple[Indices, Any]:

@@ -81,7 +81,7 @@ def _problem(
     has_weight = np.bincount(rows.labels) > 0
     labels = (np.cumsum(has_weight) - 1).astype(np.int16)[rows.labels]
     label = 1 if inside is None else inside
-    problem = Problem(space.gram, labels, weight, float(params["gamma"]), label, wild)
+    problem = Problem(space.gram, labels, weight, float(params["gamma"]), label, wild, rows.disputed)
     return np.flatnonzero(has_weight), problem
 
 
@@ -94,7 +94,7 @@ def _options(params: Mapping[str, Any], proper: bool, size: int, many: bool) -> 
         first_faces=int(min(most, 16 if proper else start)),
         most_faces=most,
         max_nodes={None: inf, "auto": None}.get(nodes, nodes),
-        insist=nodes != "auto" or not (proper or faces == "auto"),
+        exact=nodes != "auto" or not (proper or faces == "auto"),
         either_side=isinstance(params["inside"], str)
         and params["inside"] == "auto"
         and not many,

@@ -10,7 +10,6 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, LinearSVC
 
-from benchmarks.sweep import linear_problem
 from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
 from polyhedral_sklearn.datasets import make_polyhedron
@@ -272,16 +271,6 @@ def test_a_budget_that_is_given_insists_on_consistency(budget):
         Proper(100, 0.01, max_nodes=budget),
     ):
         assert (model.fit(X, y).status_, model.score(X, y)) == ("consistent", 1)
-
-
-@pytest.mark.filterwarnings("ignore:The columns of X")
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("number", range(13))
-def test_a_slice_of_the_sweep_is_within_three_points_of_a_linear_svm(number):
-    problem = linear_problem(0, number, rows=(400, 600), columns=(8, 80))
-    data = problem.X, problem.y, problem.weight
-    peer = LinearSVC(random_state=0).fit(*data)
-    assert problem.score(BOTH[number % 2]().fit(*data)) > problem.score(peer) - 3
 
 
 def test_many_rbf_classes_are_as_accurate_as_svc():

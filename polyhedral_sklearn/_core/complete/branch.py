@@ -15,11 +15,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import Floats, Indices, largest, spread
-from ..problem import Polyhedron, Problem
+from ..problem import CLEAR, Polyhedron, Problem
 from ..proof import Proof, Witness
-from ..thresholds import CLEAR, POOL_ROWS
 from .hull import Hull, Separator
 
+POOL_ROWS = 3072  # of each side that a node looks at; its errors on the rest join them
 _MEMO = 2048
 _VISITS_PER_NODE = 16  # remembered faces are nearly free, but must not be unbounded
 

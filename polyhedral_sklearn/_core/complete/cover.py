@@ -8,9 +8,8 @@ removes an error and makes none: at most one face per outside row.
 import numpy as np
 
 from ..arrays import Floats, Indices, largest
-from ..problem import Face, Polyhedron, Problem, Progress, Report, face_scores
+from ..problem import CLEAR, Face, Polyhedron, Problem, Progress, Report, face_scores
 from ..proof import Witness
-from ..thresholds import CLEAR
 from .hull import Hull, Separator
 
 

@@ -1,296 +1,225 @@
-"""Reach a verdict on a soft polyhedron that has errors: replace it, or prove it must.
+"""Whether a model without training errors takes the winner's place, and the statuses."""
 
-Every step takes the polyhedron with the fewest errors so far, and returns a better one,
-a proof, or nothing.
-"""
-
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..arrays import Floats
-from ..complete.branch import Search
-from ..complete.cover import cover
-from ..complete.hull import Hull, Separator
 from ..face import single_face
-from ..problem import (
-    Face,
-    Options,
-    Outcome,
-    Polyhedron,
-    Problem,
-    Progress,
-    Report,
-    Status,
-    few,
-    silent,
-)
-from ..proof import Proof, Witness, checked_witness
-from ..thresholds import KERNEL_RANK, MOST_NODES, NODE_DIMENSION, OWED_MARGIN
-from .descent import descend
-from .plane import plane_copies
-from .propose import Proposal, insists, ladder, polyhedron_of
-from .refine import drop_redundant, honour_weights, polish, simplify
+from ..problem import Options, Outcome, Polyhedron, Problem, Progress, Report, silent
+from .parts import OneFace
+from .refine import FEW_ROWS, has_few_errors, honour_weights, polish, simplify
 from .sample import Sample
-from .select import Candidate
+from .select import CLEARLY, Candidate, advantage, choose, least_loss, loss
+from .verdict import Verdict, add_faces, node_budget, of_one_face, probe, search
 
-_FIRST_NODES = 64  # most refutations take fewer, and are cheaper than a repair
-_NODES_PER_REPORT = 256
-_NODES_PER_FACE = 4  # what adding a face costs, about
-
-
-class Verdict(NamedTuple):
-    """A consistent polyhedron, or a proof that none exists, or neither.
-
-    If the polyhedron has yet to convince held-out rows, `trial` has their depths: in
-    the single face, or ``None`` if they are known, and once rid of errors.
-    """
-
-    model: Polyhedron | None = None
-    proof: Proof | None = None
-    nodes: int = 0
-    trial: tuple[Floats | None, Floats] | None = None
+_OWED_MARGIN = 0.5**0.5  # of γ: the best soft face keeps this on γ-separable rows
+_ROWS_PER_COEFFICIENT = 3  # random labels can be fitted with up to two (Cover, 1965)
 
 
-def refined(sample: Sample, label: int, options: Options, found: Proposal) -> Proposal:
-    """Polish the closest polyhedron if it nearly fits, and see if that settles it.
+class Certifier:
+    """Keeps what is proved about each class, so that nothing is searched for twice."""
 
-    It does if its margin is near γ and held-out rows found the data clean.
-    """
-    problem, model = sample.problem.around(label), found.closest
-    if found.settled or found.witness or options.most_faces == 1:
-        return found
-    if len(model.faces) > 1 and few(model.wrong, problem.sign):
-        model = polish(problem.strict(), model)
-    settled = not model.errors and (
-        insists(sample, problem, options)
-        or (
-            found.best is not found.flat
-            and is_clean(sample, problem, found.best)
-            and model.margin(problem) >= OWED_MARGIN * problem.gamma
+    def __init__(
+        self,
+        sample: Sample,
+        labels: list[int],
+        options: Options,
+        reports: Sequence[Report],
+    ) -> None:
+        self._sample, self._labels, self._options = sample, labels, options
+        self._reports = list(reports) if len(reports) > 1 else [reports[0]] * 2
+        self._verdicts: dict[int, Verdict] = {}
+        self._polished: dict[Candidate, list[Polyhedron]] = {}
+        rows = np.bincount(sample.problem.labels)
+        too_few = rows.sum() <= FEW_ROWS or np.count_nonzero(rows > 1) < 2
+        self._unjudged = options.exact or too_few
+
+    def single_faces(self) -> list[Outcome] | None:
+        """Return the best single faces at γ, if there is then nothing to choose."""
+        only = self._options.most_faces == 1
+        if not (only or self._unjudged):
+            return None
+        tasks = [(self._sample, k, self._options, self._reports[k]) for k in self._labels]
+        found = list(self._options.run(_single_face, tasks))
+        return found if only or all(o.status == "consistent" for o in found) else None
+
+    def if_clean(
+        self, candidate: Candidate, judged: list[Candidate]
+    ) -> list[Outcome] | None:
+        """Return the candidate made consistent, if no later one could be preferred."""
+        if candidate.gamma != self._sample.problem.gamma or candidate.size == 1.5:
+            return None
+        if not candidate.nearly_fits or not candidate.is_accurate:
+            return None
+        return self._if_kept(candidate, choose(judged), repair=False)
+
+    def conclude(self, winner: Candidate, judged: list[Candidate]) -> list[Outcome]:
+        """Return a consistent model if one is preferred, and else the winner."""
+        self._probe(winner)
+        for parent, repair in self._parents(winner, judged):
+            if outcomes := self._if_kept(parent, winner, repair):
+                return outcomes
+        verdicts = self._search(winner.labels, winner.polyhedra, self._unjudged)
+        found = zip(winner.labels, winner.polyhedra, verdicts, strict=True)
+        return [
+            _outcome(
+                self._sample.problem.around(label),
+                model,
+                verdict if self._unjudged else verdict._replace(model=None),
+                winner.gamma,
+            )
+            for label, model, verdict in found
+        ]
+
+    def _parents(
+        self, winner: Candidate, judged: list[Candidate]
+    ) -> Iterator[tuple[Candidate, bool]]:
+        """Yield candidates at γ to rid of errors, and whether to repair them too."""
+        gamma = self._sample.problem.gamma
+        thinnest = [each for each in judged if each.gamma == gamma]
+        several = [each for each in thinnest if each.size >= 2]
+        single = least_loss([each for each in judged if each.size < 2])
+        if single.nearly_fits and not self._is_refuted(self._labels):
+            known = [each for each in thinnest if each.size == 1]
+            yield known[0] if known else self._single_candidate(judged), not several
+        sides = dict.fromkeys(tuple(each.labels) for each in [winner, *several])
+        for side in map(list, sides):
+            if own := [each for each in several if each.labels == side]:
+                yield least_loss(own), True
+
+    def _single_candidate(self, judged: list[Candidate]) -> Candidate:
+        walked = [each.parts for each in judged if each.size == 1]
+        parts = walked[-1] if walked else [OneFace((k,)) for k in self._labels]
+        gamma = self._sample.problem.gamma
+        return Candidate(self._sample, [part.at(self._sample, gamma) for part in parts])
+
+    def _if_kept(
+        self, parent: Candidate, winner: Candidate, repair: bool
+    ) -> list[Outcome] | None:
+        """Rid `parent` of its errors, and return that unless `winner` is preferred."""
+        hopeful = advantage(winner.loss, parent.loss) <= CLEARLY and (
+            parent.nearly_fits or not winner.has_learnt or parent.size == winner.size
         )
-    )
-    return found._replace(closest=model, settled=settled)
+        if not (hopeful or self._unjudged) or self._is_refuted(parent.labels):
+            return None
+        self._probe(parent)
+        if self._is_refuted(parent.labels):
+            return None
+        models = self._polish(parent)
+        verdicts = [Verdict(None if model.errors else model) for model in models]
+        if repair:
+            verdicts = self._search(parent.labels, models, repair=True)
+        models = [verdict.model for verdict in verdicts if verdict.model is not None]
+        if len(models) < len(verdicts):
+            return None
+        if not (self._unjudged or self._is_preferred(models, parent, winner)):
+            return None
+        problem = self._sample.problem
+        found = zip(parent.labels, models, verdicts, strict=True)
+        return [_outcome(problem.around(k), *rest, problem.gamma) for k, *rest in found]
+
+    def _is_preferred(
+        self, models: list[Polyhedron], parent: Candidate, winner: Candidate
+    ) -> bool:
+        """Judge consistent models on held-out rows.
+
+        They win a tie if chance cannot explain their fit, or if they are single faces
+        that reach γ. Others have to reach γ and be no worse.
+        """
+        problems = [self._sample.problem.around(label) for label in parent.labels]
+        margins = [m.margin(p) for m, p in zip(models, problems, strict=True)]
+        reached = min(margins) >= _OWED_MARGIN * parent.gamma
+        faces = max(len(model.faces) for model in models)
+        unlikely = all(map(self._is_beyond_chance, problems, models, margins))
+        if not (reached or unlikely):
+            return False
+        own = parent.loss
+        if not reached or faces > parent.parts[0].n_faces:
+            depths = [_repaired_depths(self._sample, p, self._options) for p in parent.parts]
+            own = loss(self._sample, parent.labels, np.array(depths))
+        return advantage(winner.loss, own) <= CLEARLY
+
+    def _is_beyond_chance(self, problem: Problem, model: Polyhedron, margin: float) -> bool:
+        rows = 2 * min(len(problem.inside_rows), len(problem.outside_rows))
+        rows *= len(np.unique(self._sample.group)) / len(self._sample.group)
+        each = min(self._sample.dimension + 1, max(margin, 1e-9) ** -2)
+        return bool(rows >= _ROWS_PER_COEFFICIENT * len(model.faces) * each)
+
+    def _is_refuted(self, labels: list[int]) -> bool:
+        """An exact budget wants every class consistent that can be; others want all."""
+        known = (self._verdicts.get(label, Verdict()).proof for label in labels)
+        return (all if self._options.exact else any)(known)
+
+    def _probe(self, candidate: Candidate) -> None:
+        for label, model in zip(candidate.labels, candidate.polyhedra, strict=True):
+            problem = self._sample.problem.around(label)
+            if label in self._verdicts or (self._options.exact and not model.errors):
+                continue
+            if model.margin(problem) < problem.gamma and (proof := probe(problem, model)):
+                self._verdicts[label] = Verdict(proof=proof)
+
+    def _polish(self, parent: Candidate) -> list[Polyhedron]:
+        if parent not in self._polished:
+            self._polished[parent] = models = list(parent.polyhedra)
+            for place, label in enumerate(parent.labels):
+                problem = self._sample.problem.around(label)
+                solved = parent.size == 1 and problem.strict() is problem
+                if not solved and label not in self._verdicts and has_few_errors(problem, models[place]):
+                    models[place] = polish(problem.strict(), models[place])
+        return self._polished[parent]
+
+    def _search(
+        self, labels: list[int], starts: list[Polyhedron], repair: bool
+    ) -> list[Verdict]:
+        """Return a verdict on each class, going on from its polyhedron in `starts`."""
+        found = dict(zip(labels, starts, strict=True))
+        todo = [k for k in labels if found[k].errors and k not in self._verdicts]
+        tasks = [
+            (self._sample, k, found[k], self._options, self._reports[k], repair)
+            for k in todo
+        ]
+        if tasks:
+            self._verdicts |= zip(todo, self._options.run(search, tasks), strict=True)
+        return [self._verdicts[k] if found[k].errors else Verdict(found[k]) for k in labels]
 
 
-def is_clean(sample: Sample, problem: Problem, candidate: Candidate | None) -> bool:
-    """Return whether a candidate, if there is one, errs on few held-out rows."""
-    if candidate is None:
-        return True
-    sign = problem.sign[sample.rows[sample.held_out]]
-    return few(sign * candidate.depth <= 0, sign)
-
-
-def certify(
-    sample: Sample,
-    label: int,
-    options: Options,
-    report: Report,
-    found: Proposal,
-    promising: bool,
-) -> Verdict:
-    """Return the verdict on class `label`, going on from what the local search found.
-
-    Unless a consistent model is `promising`, only a proof is sought.
-    """
+def _single_face(sample: Sample, label: int, options: Options, report: Report) -> Outcome:
     problem = sample.problem.around(label)
-    if found.settled:
-        return Verdict(found.closest)
-    if found.witness is not None:
-        return Verdict(proof=Proof.of_one_face(found.witness))
-    if options.most_faces == 1:
-        return _one_face(problem, found.closest, options.proper)
-    insist = insists(sample, problem, options)
-    strict, budget = problem.strict(), _budget(sample, options, insist)
-    verdict = Verdict()
-    if not found.closest.errors:
-        verdict = Verdict(found.closest)
-    elif sample.is_cut and not insist:
-        return verdict  # the errors are the cap's, and a proof needs the kernel's own
-    elif options.proper:
-        repairs = _repairs(sample, strict, options, report, found.closest)
-        verdict = _branch(
-            strict, options, report, found.closest, budget, repairs if promising else []
-        )
-    elif promising:
-        anyway = insist or (found.flat is not None and found.flat.is_useless)
-        verdict = _add_faces(strict, options, report, found.closest, budget, anyway)
-    if verdict.model is None or insist or not sample.has_both_sides(problem):
-        return verdict
-    if not promising:
-        return verdict._replace(model=None)
-    return verdict._replace(trial=_trial(sample, problem, options, found, budget))
+    model = single_face(problem)
+    report(Progress("one face", 1, model.errors))
+    verdict = Verdict(None if model.errors else model)
+    if model.errors and options.most_faces == 1:
+        verdict = of_one_face(problem, model, options.proper)
+    return _outcome(problem, model, verdict, problem.gamma)
 
 
-def outcome(
-    sample: Sample,
-    label: int,
-    found: Proposal,
-    soft: Candidate | None,
-    verdict: Verdict,
-) -> Outcome:
-    """Return the consistent model if there is one, and else the candidate `soft`."""
-    problem = sample.problem.around(label)
+def _repaired_depths(sample: Sample, part: OneFace, options: Options) -> Floats:
+    """Return held-out depths of copies that are rid of errors as the model was."""
+    problem, depths = sample.problem.around(part.labels[0]).strict(), []
+    for faces, seen in zip(part.copies(sample), sample.seen, strict=True):
+        blind = problem.without(np.setdiff1d(sample.rows[~seen], sample.rows[seen]))
+        model = polish(blind, Polyhedron(blind, faces))
+        if model.errors:
+            budget = node_budget(sample, options)
+            model = add_faces(blind, options, silent, model, budget).model or model
+        depths.append(model.depth[sample.rows])
+    return sample.unseen(np.array(depths))
+
+
+def _outcome(problem: Problem, soft: Polyhedron, verdict: Verdict, gamma: float) -> Outcome:
+    """Return the verdict's consistent model if it has one, and else `soft`."""
+    model = soft
     if verdict.model is not None:
         model = honour_weights(problem, simplify(problem.strict(), verdict.model))
-    elif soft is not None and soft.faces is not None:
-        model = polyhedron_of(sample, problem, soft.faces)
-    else:
-        model = found.plane.finished(problem)
     grounds = [verdict.proof] if verdict.proof and model.errors else []
-    status: Status = "refuted" if grounds else "undecided"
     return Outcome(
-        label,
+        problem.label,
         [face.compact(problem.gram) for face in model.faces],
-        status if model.errors else "consistent",
+        "consistent" if not model.errors else "refuted" if grounds else "undecided",
         model.margin(problem),
         verdict.nodes,
         float(np.abs(model.depth).min()),
         grounds,
+        gamma=gamma,
     )
-
-
-def _budget(sample: Sample, options: Options, insist: bool) -> float:
-    """Return the nodes that one polyhedron may use."""
-    if insist and not options.proper:
-        return np.inf
-    if options.max_nodes is not None:
-        return options.max_nodes
-    dimension = sample.dimension
-    if np.isinf(dimension):
-        dimension = min(KERNEL_RANK, len(sample.problem.gram))
-    nodes = MOST_NODES / (1 + (dimension / NODE_DIMENSION) ** 2)
-    return int(nodes if insist else nodes / max(sample.problem.labels.max(), 1))
-
-
-def _one_face(problem: Problem, plane: Polyhedron, proper: bool) -> Verdict:
-    """Settle whether one face is enough, given that the best one has errors."""
-    if (strict := problem.strict()) is not problem:
-        plane = single_face(strict, plane.depth)
-        if not plane.errors:
-            return Verdict(plane)
-    result: Witness | Separator | None = None
-    if np.isinf(problem.gram.unprojected.dimension):
-        # An error costs 2/γ², which puts the dual weights' hulls within √2·γ.
-        support, coef, _ = plane.faces[0]
-        mass = coef * problem.sign[support]
-        result = checked_witness(
-            problem.gram, problem.inside, support, mass, problem.gamma
-        )
-    if result is None:
-        outside = problem.outside_rows[np.argsort(plane.depth[problem.outside_rows])]
-        result = Hull(problem, problem.inside_rows).separate(outside)
-    if isinstance(result, Separator):
-        plane = Polyhedron(problem, [result.scaled_face()])
-        return Verdict(None if plane.errors else plane)
-    if result is not None and (proper or len(result.outside) == 1):
-        return Verdict(proof=Proof.of_one_face(result))
-    return Verdict()
-
-
-def _add_faces(
-    problem: Problem,
-    options: Options,
-    report: Report,
-    start: Polyhedron,
-    budget: float,
-    anyway: bool,
-) -> Verdict:
-    """Add faces if few errors remain, or `anyway`, up to the most allowed."""
-    if not (anyway or few(start.wrong, problem.sign)):
-        return Verdict()
-    room = min(
-        options.most_faces, budget // _NODES_PER_FACE if budget < np.inf else budget
-    )
-    result = cover(problem, start, room, report) if room else None
-    if isinstance(result, Witness):
-        return Verdict(
-            proof=Proof.of_one_face(result) if len(result.outside) == 1 else None
-        )
-    if result is not None:
-        result = polish(problem, drop_redundant(problem, result), rounds=1)
-        if not result.errors and len(result.faces) <= options.most_faces:
-            return Verdict(result)
-    return Verdict()
-
-
-def _branch(
-    problem: Problem,
-    options: Options,
-    report: Report,
-    closest: Polyhedron,
-    budget: float,
-    repairs: Iterable[Verdict],
-) -> Verdict:
-    """Run the complete search. Early on, give the cheaper repairs their turn."""
-    limit = min(budget, _FIRST_NODES)
-    search = Search(problem, closest, int(options.most_faces))
-    while True:
-        search.run(limit)
-        nodes = search.nodes
-        report(Progress("search", len(closest.faces), closest.errors, nodes, budget))
-        if search.found is not None:
-            return Verdict(polish(problem, search.found), nodes=nodes)
-        if search.proof is not None:
-            return Verdict(proof=search.proof, nodes=nodes)
-        for verdict in repairs:
-            if verdict.model is not None or verdict.proof is not None:
-                return verdict._replace(nodes=nodes)
-        if search.finished or limit >= budget:
-            return Verdict(nodes=nodes)
-        limit = min(limit + _NODES_PER_REPORT, budget)
-
-
-def _repairs(
-    sample: Sample,
-    problem: Problem,
-    options: Options,
-    report: Report,
-    closest: Polyhedron,
-) -> Iterator[Verdict]:
-    """Add faces if there is room for them, and then start the descent afresh."""
-    roomy = options.most_faces - len(closest.faces) >= closest.errors
-    yield _add_faces(problem, options, report, closest, np.inf, roomy)
-    if not (
-        few(closest.wrong, problem.sign)
-        and sample.is_flat
-        and sample.has_both_sides(problem)
-    ):
-        return
-    count = ladder(options)[-1] if options.most_faces < 32 else len(closest.faces)
-    # Too many faces, thinned out afterwards, miss a true one less often.
-    for restart, faces in enumerate([2 * count, count] * 2, start=1):
-        place = descend(sample.task(problem), faces, options.seed + restart)[0]
-        model = polyhedron_of(sample, problem, place)
-        if (
-            few(model.wrong, problem.sign)
-            and not (model := polish(problem, model)).errors
-        ):
-            model = simplify(problem, model)
-            yield Verdict(model if len(model.faces) <= options.most_faces else None)
-
-
-def _trial(
-    sample: Sample, problem: Problem, options: Options, found: Proposal, budget: float
-) -> tuple[Floats | None, Floats]:
-    """Rid each copy of its errors in the same way, without the rows that judge it."""
-    held, fold = sample.rows[sample.held_out], sample.fold[sample.held_out]
-    before, after = np.zeros((2, len(held)))
-    starts = _copies(sample, problem, found)
-    for copy, seen in enumerate(sample.seen(problem)):
-        blind = problem.strict().without(sample.rows[~seen])
-        model = Polyhedron(blind, starts[copy])
-        before[fold == copy] = model.depth[held[fold == copy]]
-        if (model := polish(blind, model)).errors:
-            model = (
-                _add_faces(blind, options, silent, model, budget, True).model or model
-            )
-        after[fold == copy] = model.depth[held[fold == copy]]
-    return None if found.many else before, after
-
-
-def _copies(sample: Sample, problem: Problem, found: Proposal) -> list[list[Face]]:
-    if found.copies is None:
-        return [[face] for face in plane_copies(sample, problem, found.plane.model)]
-    return [[sample.frame.face(face) for face in copy] for copy in found.copies]

@@ -8,9 +8,8 @@ nearly as low as the lowest, less widely as the run goes on, which keeps faces f
 being starved. The run starts with spare faces, drops the least useful and splits the
 costliest.
 
-For most of the run, a few copies of the model each leave out a fifth of the rows. Their
-scores on those rows estimate the error on new data at almost no cost. The best copy
-then finishes on all rows.
+A few copies of the model are trained at once, each without one fold. If their scores on
+those folds make the model the winner, the best copy then finishes on all rows.
 """
 
 from itertools import pairwise
@@ -44,8 +43,8 @@ class Task(NamedTuple):
         return self.points.scores(faces).min(axis=-2)
 
 
-def descend(task: Task, n_faces: int, seed: int) -> tuple[Floats, Floats]:
-    """Return at most `n_faces` faces that do well on `task`, and those of each copy."""
+def descend(task: Task, n_faces: int, seed: int) -> Floats:
+    """Return `n_faces` faces for each copy, from a random start."""
     rng = np.random.default_rng([seed, n_faces])
     cost = task.cost * task.seen
     rounds = 4 if task.is_one_batch else 9 if n_faces > 8 and len(cost) == 1 else 5
@@ -65,13 +64,25 @@ def descend(task: Task, n_faces: int, seed: int) -> tuple[Floats, Floats]:
             ]
             faces = np.array(reviewed)
         faces = _round(task, faces, cost * lift ** max(1 - 2 * span[0], 0), span, rng)
+    return faces
 
+
+def resume(task: Task, faces: Floats, seed: int) -> Floats:
+    """Return the copies' `faces`, trained on for a task that has another margin."""
+    rng = np.random.default_rng([seed, faces.shape[1], 1])
+    return _round(task, faces, task.cost * task.seen, (0.4, 1.0), rng)
+
+
+def finish(task: Task, faces: Floats, seed: int) -> Floats:
+    """Return the useful faces of the best copy, trained on all rows."""
+    n_faces = faces.shape[1]
+    rng = np.random.default_rng([seed, n_faces, 2])
     penalty = (faces**2 @ task.metric).sum(axis=1)
     objective = _loss(task.sign, task.depth(faces)) @ task.cost + penalty
     best = _prune(task, faces[objective.argmin()], task.cost, n_faces, True)
     best = _round(task, best[None], task.cost[None], (0.7, 1.0), rng)[0]
     rejects = task.points.scores(best).min(axis=1) < 0
-    return best[rejects] if rejects.any() else best[:1], faces
+    return best[rejects] if rejects.any() else best[:1]
 
 
 def _loss(sign: Floats, depth: Floats) -> Floats:

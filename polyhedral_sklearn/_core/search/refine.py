@@ -6,11 +6,23 @@ from ..arrays import Mask, largest
 from ..face import best_face
 from ..problem import Face, Polyhedron, Problem
 
+FEW_ROWS = 16  # on clean rows, a local search errs on at most this many,
+_FEW_ERRORS = 0.08  # or on this share of the smaller side
 _ROUNDS = 12
 _PATIENCE = 3  # rounds without fewer errors
 _REACH = 2.5  # rows scored farther than this from a face are left out of its solve,
 _NEAREST = 256  # except for this many of each side
 _MOST_TO_SIMPLIFY = 64  # each attempt re-solves every face
+
+
+def are_few(wrong: Mask, inside: Mask) -> bool:
+    """Return whether the errors are few enough to be a local search's own fault."""
+    smaller = min(np.count_nonzero(inside), np.count_nonzero(~inside))
+    return bool(np.count_nonzero(wrong) <= max(FEW_ROWS, _FEW_ERRORS * smaller))
+
+
+def has_few_errors(problem: Problem, polyhedron: Polyhedron) -> bool:
+    return are_few(polyhedron.wrong, problem.inside)
 
 
 def polish(

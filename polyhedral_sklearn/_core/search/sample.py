@@ -7,30 +7,28 @@ import numpy as np
 from ..arrays import Floats, Indices, Mask, coarse, draw, spread
 from ..ball import distances_from_mean
 from ..lowrank import span_of
-from ..problem import Problem
-from ..thresholds import (
-    EXACT_ROWS,
-    FEWEST_ROWS,
-    FOLDS,
-    HELD_OUT_ROWS,
-    KERNEL_RANK,
-    KERNEL_SAMPLE_ROWS,
-    SAMPLE_ROWS,
-)
+from ..problem import Problem, cost_of
+from ..thresholds import EXACT_ROWS, KERNEL_RANK
 from .descent import Task
+from .folds import FOLDS, deal, twin_groups
 from .frame import Frame, frame_of
+
+_ROWS = 32_768  # the descent's batches do not come round to more
+_KERNEL_ROWS = 8192  # where each row costs a row of kernel values
+_HELD_OUT_ROWS = 1000  # folds are held out in turn until there are this many
 
 
 class Sample:
     """A bounded draw from every class, dealt into folds.
 
-    Nothing is computed until it is needed, as a fit that one face settles needs none.
+    A model is judged by its copies, each of which is trained without one fold.
+    Nothing is computed until it is needed, as a fit of one face needs none.
     """
 
     def __init__(self, problem: Problem, at_least: int = 0) -> None:
         self.problem = problem
         has_columns = problem.gram.unprojected.dimension < np.inf
-        self._size = max(SAMPLE_ROWS if has_columns else KERNEL_SAMPLE_ROWS, at_least)
+        self._size = max(_ROWS if has_columns else _KERNEL_ROWS, at_least)
 
     def __sizeof__(self) -> int:
         """Count the rows too. Dask sends an argument only once if it is large."""
@@ -51,8 +49,18 @@ class Sample:
 
     @property
     def is_flat(self) -> bool:
-        """Whether there are labellings that one face cannot fit at any margin."""
-        return self.dimension < len(self.problem.gram)
+        """Whether the frame loses nothing, and is not far larger than the data.
+
+        That is not so in a curved space, nor for sparse rows in very many columns.
+        """
+        gram = self.problem.gram
+        return self.dimension < len(gram) or (
+            self.dimension <= 8 * gram.unprojected.entries_per_row < np.inf
+        )
+
+    @property
+    def is_curved(self) -> bool:
+        return self.dimension == np.inf
 
     @property
     def is_cut(self) -> bool:
@@ -83,6 +91,11 @@ class Sample:
         if len(rows) <= EXACT_ROWS:
             order = _order(distances_from_mean(problem.gram, rows, weight))
             rows, weight = rows[order], weight[order]
+        if problem.disputed is not None:
+            # These repeats are separate observations, so each fold gets its share.
+            repeats = np.clip(problem.weight[rows], 1, FOLDS) * problem.disputed[rows]
+            repeats = np.maximum(repeats, 1).astype(np.intp)
+            rows, weight = rows.repeat(repeats), (weight / repeats).repeat(repeats)
         return rows, weight
 
     @property
@@ -95,50 +108,52 @@ class Sample:
         return self._drawn[1]
 
     @cached_property
-    def fold(self) -> Indices:
-        """Each row's fold. The rows of a class are dealt out in turn."""
-        labels = self.problem.labels[self.rows]
-        order = np.argsort(labels, kind="stable")
-        fold = np.empty(len(order), np.intp)
-        fold[order] = np.arange(len(order)) - np.searchsorted(
-            labels[order], labels[order]
-        )
-        return fold % FOLDS
-
-    @property
-    def copies(self) -> int:
-        """How many folds are held out in turn: more when rows are scarce."""
-        return min(max(HELD_OUT_ROWS * FOLDS // len(self.rows), 1), FOLDS)
+    def labels(self) -> Indices:
+        return self.problem.labels[self.rows].astype(np.intp)
 
     @cached_property
-    def held_out(self) -> Mask:
-        return self.fold < self.copies
+    def group(self) -> Indices:
+        """For each row, the position of the first of those that share its fold."""
+        group, distinct = np.arange(len(self.rows)), np.arange(len(self.rows))
+        if self.problem.disputed is not None:
+            distinct = np.flatnonzero(~self.problem.disputed[self.rows])
+        if len(distinct):
+            gram, rows = self.problem.gram.unprojected, self.rows[distinct]
+            group[distinct] = distinct[twin_groups(gram, rows, self.labels[distinct])]
+        return group
 
-    def can_judge(self, problem: Problem) -> bool:
-        """Return whether there are rows enough, on both sides, to hold some out."""
-        inside = int(np.count_nonzero(problem.inside))
-        fewer = min(inside, len(problem.inside) - inside)
-        return len(problem.inside) >= FEWEST_ROWS and fewer >= FOLDS
+    @cached_property
+    def fold(self) -> Indices:
+        return deal(self.labels, self.group)
 
-    def has_both_sides(self, problem: Problem, partial: bool = False) -> bool:
-        """Return whether both sides are sampled; if `partial`, from many more rows."""
-        if partial and len(problem.gram) <= 2 * SAMPLE_ROWS:
-            return False
-        return bool(np.ptp(problem.sign[self.rows]))
+    @cached_property
+    def seen(self) -> Mask:
+        """The rows that each copy trains on. There are more copies of fewer rows."""
+        copies = np.clip(_HELD_OUT_ROWS * FOLDS // len(self.rows), 1, FOLDS)
+        return self.fold != np.arange(copies)[:, None]
 
-    def seen(self, problem: Problem) -> Mask:
-        """Return the rows that each copy trains on: all, if none can be spared."""
-        inside = problem.inside[self.rows]
-        spare = self.can_judge(problem) and min(inside.sum(), (~inside).sum()) >= FOLDS
-        return (self.fold != np.arange(self.copies)[:, None]) | (not spare)
+    @cached_property
+    def held_out(self) -> Indices:
+        """The positions of the rows that some copy does not see."""
+        return np.flatnonzero(~self.seen.all(axis=0))
 
-    def restrict(self, problem: Problem) -> Problem:
-        """Return the problem in which the sampled rows stand for all."""
-        weight = np.zeros(len(problem.weight))
-        weight[self.rows] = self.weight
-        return Problem(
-            problem.gram, problem.labels, weight, problem.gamma, problem.label
-        )
+    def unseen(self, values: Floats) -> Floats:
+        """Return each held-out row's value under the copy that does not see it.
+
+        The first axis of `values` has the copies, and the last the sampled rows.
+        """
+        return values[self.fold[self.held_out], ..., self.held_out].T
+
+    def copy_weights(self) -> Floats:
+        """Return each copy's weights for all of the problem's rows.
+
+        A drawn row counts as one row on average, so a margin regularises the copies
+        as it does a fit on all rows.
+        """
+        total = self.problem.weight[np.unique(self.rows)].sum()
+        weight = self.weight * min(total / self.weight.sum(), 1)
+        size = len(self.problem.weight)
+        return np.array([np.bincount(self.rows, weight * s, size) for s in self.seen])
 
     @cached_property
     def frame(self) -> Frame:
@@ -147,10 +162,8 @@ class Sample:
     def task(self, problem: Problem) -> Task:
         """Return `problem` as the descent takes it."""
         sign = problem.sign[self.rows].astype(np.float32)
-        cost = coarse(self.restrict(problem).cost(self.rows))
-        return Task(
-            self.frame.points, self.frame.metric, sign, cost, self.seen(problem)
-        )
+        cost = coarse(cost_of(self.weight, problem.gamma))
+        return Task(self.frame.points, self.frame.metric, sign, cost, self.seen)
 
 
 def _order(distance: Floats) -> Indices:

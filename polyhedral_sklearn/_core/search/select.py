@@ -1,88 +1,107 @@
-"""Every choice between models, made on the weighted loss of held-out rows."""
+"""Candidates, their one held-out loss, and the choice between them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats
-from ..problem import Problem
-from ..thresholds import CLEARLY
+from ..arrays import Floats, Mask
+from ..problem import Polyhedron
+from .parts import Part
+from .refine import FEW_ROWS, are_few
 from .sample import Sample
 
-_SCALES = 2 ** np.arange(-4, 2.1, 0.5)
+CLEARLY = 1.5  # standard errors by which a model must win, to unseat a simpler one
+_SCALES = 2 ** np.arange(-4, 4.1, 0.5)
 
 
-class Candidate(NamedTuple):
-    """A polyhedron's held-out depths: each as if that row had not been seen.
+class Candidate:
+    """A model at one margin: a polyhedron around each of `labels`, as held-out copies."""
 
-    `faces` are in the sample's frame, or ``None`` for the single face. That
-    one `is_useless` if it gives every row to the same class.
+    def __init__(self, sample: Sample, parts: Sequence[Part]) -> None:
+        self.sample, self.parts = sample, parts
+        self.labels = [label for part in parts for label in part.labels]
+        self.gamma, self.size = parts[0].gamma, parts[0].size
+        depths = np.concatenate([part.depths(sample) for part in parts], axis=1)
+        self.depths = sample.unseen(depths)
+        self.loss = loss(sample, self.labels, self.depths)
+        inside = np.equal.outer(self.labels, sample.labels)
+        self.wrong: Mask = (depths[0] > 0) != inside
+
+    @cached_property
+    def polyhedra(self) -> list[Polyhedron]:
+        """The model, trained on the held-out rows too."""
+        return [each for part in self.parts for each in part.finish(self.sample)]
+
+    @property
+    def nearly_fits(self) -> bool:
+        """Whether the first copy has few errors around every class."""
+        inside = np.equal.outer(self.labels, self.sample.labels)
+        return all(map(are_few, self.wrong, inside))
+
+    @property
+    def is_accurate(self) -> bool:
+        """Whether the held-out loss is under a tenth of a guess's."""
+        return bool(self.loss.sum() < 0.025 * len(self.sample.held_out))
+
+    @property
+    def has_learnt(self) -> bool:
+        """Whether it clearly beats a model that gives every row a depth of zero."""
+        guess = loss(self.sample, self.labels, 0 * self.depths)
+        return advantage(self.loss, guess) > CLEARLY
+
+
+def loss(sample: Sample, labels: Sequence[int], depths: Floats) -> Floats:
+    """Return the weighted Brier score of each group of held-out rows.
+
+    A row's lead is half of how much deeper it lies in its own class than in any other.
+    Under the squared hinge that is 2·P(right) − 1. Scaling it changes no prediction, so
+    each model is judged at the scale that suits it best.
     """
-
-    depth: Floats
-    faces: Floats | None = None
-    is_useless: bool = False
-
-
-def loss(sample: Sample, problem: Problem, depth: Floats) -> Floats:
-    """Return each held-out row's Brier score, plus a half for an error.
-
-    Under the squared hinge, depth is 2·P(inside) − 1. Scaling it changes no prediction,
-    so each model is judged at the scale that suits it best. That score alone would
-    prefer a better calibrated model that errs more, and the error alone is too noisy.
-    """
-    lead = problem.sign[sample.rows[sample.held_out]] * depth
+    is_own = np.equal.outer(labels, sample.labels[sample.held_out])
+    if len(labels) == 1:
+        lead = np.where(is_own[0], depths[0], -depths[0])
+    else:
+        own, other = (np.where(s, depths, -np.inf).max(0) for s in (is_own, ~is_own))
+        lead = (own - other) / 2
     brier = np.clip(0.5 - np.outer(_SCALES / 2, lead), 0, 1) ** 2
-    weight = sample.weight[sample.held_out]
-    best = np.float32(brier @ (weight / weight.max())).argmin()
-    return brier[best] + 0.5 * (lead <= 0)
+    weight = _weights(sample)
+    best = brier[np.float32(brier @ weight).argmin()]
+    return np.bincount(sample.group[sample.held_out], weight * best)
 
 
-def joint_loss(
-    sample: Sample, depths: Sequence[Floats], classes: Sequence[int] = ()
-) -> Floats:
-    """Return each held-out row's loss, among all classes or else among `classes`.
+def _weights(sample: Sample) -> Floats:
+    """Return the held-out rows' weights, raised in rare classes, with a mean of 1.
 
-    The deepest class wins, so what is best for each class alone need not be best for
-    all: a polyhedron is more confident than a single face. Scaling every depth alike
-    changes no prediction, and so must not change this loss: it is the error alone.
+    Otherwise a model that never predicts a rare class would hardly lose by it.
     """
-    labels = sample.problem.labels[sample.rows[sample.held_out]]
-    own = np.array(classes or range(len(depths)))
-    return 1.0 * (own[np.argmax(depths, axis=0)] != labels) * np.isin(labels, own)
+    labels, weight = sample.labels, sample.weight / sample.weight.max()
+    total, rows = np.bincount(labels, weight), np.bincount(sample.problem.labels)
+    share = np.maximum(total / total.sum(), rows / rows.sum())
+    weight = (weight / (share + FEW_ROWS / len(labels))[labels])[sample.held_out]
+    return weight / (weight.mean() if weight.any() else 1)
 
 
-def beats(sample: Sample, own: Floats, other: Floats, sigmas: float = CLEARLY) -> bool:
-    """Return whether the losses `own` are under `other` by `sigmas` standard errors."""
-    weight = sample.weight[sample.held_out]
-    return _significant(weight / weight.max() * (other - own), sigmas)
+def advantage(own: Floats, other: Floats) -> float:
+    """Return by how many standard errors the losses `own` are under `other`.
 
-
-def _significant(gain: Floats, sigmas: float) -> bool:
-    return bool(gain.sum() > sigmas * np.sqrt(gain @ gain) + 1e-9)
-
-
-def choose(
-    sample: Sample, problem: Problem, simpler: Candidate, richer: Candidate
-) -> Candidate:
-    """Return the simpler candidate, unless the richer one is clearly better.
-
-    Under a heavy class weight a few held-out rows decide the loss, and can favour a
-    face that gives every row to that class. Such a face is of no use, so it also yields
-    to a candidate that tells the classes apart, weights aside.
+    The error includes half a row's worth, so that tiny gains never count as clear.
     """
-    old, new = (loss(sample, problem, each.depth) for each in (simpler, richer))
-    wins = beats(sample, new, old) or (
-        simpler.is_useless and _significant(old - new, 2 * CLEARLY)
+    gain = other - own
+    return round(float(gain.sum() / np.sqrt(gain @ gain + 0.25)), 4)
+
+
+def least_loss(candidates: Sequence[Candidate]) -> Candidate:
+    """Return the best of the candidates, or the first of equals."""
+    return min(candidates, key=lambda each: round(float(each.loss.sum()), 3))
+
+
+def choose(candidates: Sequence[Candidate]) -> Candidate:
+    """Return the simplest candidate that no other clearly beats."""
+    sizes = sorted({each.size for each in candidates})
+    best = [least_loss([c for c in candidates if c.size == size]) for size in sizes]
+    return next(
+        each
+        for each in best
+        if all(advantage(other.loss, each.loss) <= CLEARLY for other in best)
     )
-    return richer if wins else simpler
-
-
-def choose_team(
-    sample: Sample, teams: Sequence[Sequence[Candidate]]
-) -> Sequence[Candidate]:
-    """Return the first team, of a candidate for each class, unless another beats it."""
-    losses = [joint_loss(sample, [each.depth for each in team]) for team in teams]
-    best = int(np.argmin(np.array(losses) @ sample.weight[sample.held_out]))
-    return teams[best if beats(sample, losses[best], losses[0]) else 0]

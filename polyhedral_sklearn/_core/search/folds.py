@@ -1,0 +1,86 @@
+"""Deal rows into folds, so that a held-out row is like a new one."""
+
+import numpy as np
+
+from ..arrays import Floats, Indices, chunks, draw
+from ..gram import Gram
+
+FOLDS = 5
+NEVER = FOLDS  # the fold of a row that its class cannot spare
+_PROBES = 32  # rows whose neighbours show whether the data has twins
+_MOST_TWINS = 32
+_GAP = 9  # times the mean step; chance gives one row in fifty a step so long
+_COMMON = 0.25  # twins of fewer rows than this share hardly move a held-out score
+
+
+def deal(labels: Indices, group: Indices) -> Indices:
+    """Return each row's fold. A class deals out its groups in turn.
+
+    `group` holds the position of the first row of each row's group.
+    """
+    first = np.flatnonzero(group == np.arange(len(group)))
+    first = first[np.argsort(labels[first], kind="stable")]
+    own = labels[first]
+    fold = np.empty(len(group), np.intp)
+    fold[first] = (np.arange(len(first)) - np.searchsorted(own, own)) % FOLDS
+    return np.where(np.bincount(labels)[labels] > 1, fold[group], NEVER)
+
+
+def twin_groups(gram: Gram, rows: Indices, labels: Indices) -> Indices:
+    """Return for each row the position of the first of its near-twins, or its own.
+
+    A row whose twin is trained on flatters a model that memorises. A group that no
+    fold could take is a cluster of the data, though, and its rows stay apart.
+    """
+    alone = np.arange(len(rows))
+    radius = _twin_radius(gram, rows, labels)
+    if not radius:
+        return alone
+    group = _first_within(gram, rows, radius)
+    while (group[group] != group).any():
+        group = group[group]
+    most = np.minimum(np.bincount(labels) / FOLDS, _MOST_TWINS)[labels[group]]
+    return np.where(np.bincount(group)[group] > most, alone, group)
+
+
+def _twin_radius(gram: Gram, rows: Indices, labels: Indices) -> float:
+    """Return the distance within which rows are twins, or 0 if few have any.
+
+    If r_k is the distance to the k-th neighbour among independent rows, the steps
+    k · log(r_(k+1) / r_k) all have one exponential distribution, in any dimension.
+    Twins end with a step far longer than the others.
+    """
+    probes = rows[draw(1 / np.bincount(labels)[labels], _PROBES)[0]]
+    count = min(_MOST_TWINS, len(rows) // 4)
+    if count < FOLDS:
+        return 0.0
+    squared = np.partition(_squared_distances(gram, probes, rows), count + 1)
+    nearest = np.sort(squared[:, : count + 2])[:, 1:]
+    nearest = np.sqrt(np.maximum(nearest, 16 * gram.noise(rows) + 1e-300))
+    steps = np.arange(1, count + 1) * np.diff(np.log(nearest))
+    longest, last = steps.max(axis=1), steps.argmax(axis=1)
+    has_twins = longest > _GAP * (steps.sum(axis=1) - longest) / (count - 1) + 1e-3
+    if has_twins.mean() < _COMMON:
+        return 0.0
+    within, beyond = (nearest[has_twins, last[has_twins] + k] for k in (0, 1))
+    return float(np.median(0.6 * within + 0.4 * beyond))
+
+
+def _first_within(gram: Gram, rows: Indices, radius: float) -> Indices:
+    """Return the position of the first row within `radius` of each row."""
+    # Rows that are near each other are about as far from any third row.
+    height = np.sqrt(np.abs(_squared_distances(gram, rows[:1], rows)[0]))
+    order = np.argsort(height)
+    height, first = height[order], np.arange(len(rows))
+    for span in chunks(len(rows), 128):
+        limits = height[span.start] - radius, height[span.stop - 1] + radius
+        these, those = order[span], order[slice(*np.searchsorted(height, limits))]
+        near = _squared_distances(gram, rows[these], rows[those]) < radius**2
+        found = np.where(near, those, len(rows)).min(axis=1, initial=len(rows))
+        first[these] = np.minimum(these, found)
+    return first
+
+
+def _squared_distances(gram: Gram, these: Indices, those: Indices) -> Floats:
+    products = gram.block(these, those)
+    return gram.diagonal[these, None] - 2 * products + gram.diagonal[those]

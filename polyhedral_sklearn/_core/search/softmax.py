@@ -1,0 +1,43 @@
+"""One face for each of many classes, all fitted together.
+
+    minimise  Σ_k |w_k|² + 4 Σ_rows cost · (−log softmax(scores)[label])
+
+One class against the rest masks a class that lies between others, and this does not.
+The factor makes the loss agree with the squared hinge's, to second order, for a row
+halfway between two classes.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ..arrays import Floats, Indices
+from .descent import Task
+
+_OPTIONS = {"maxiter": 100, "maxcor": 5, "ftol": 3e-4, "gtol": 0}
+
+
+def fit_softmax(task: Task, labels: Indices, start: Floats) -> Floats:
+    """Return faces of shape (copies, classes, coordinates), as `start` is."""
+    cost = 4 * task.cost * task.seen
+    total = cost.sum(axis=1).mean()
+    cost, metric = (cost / total).astype(np.float32), task.metric / total
+    # The coordinates are about white, so this is near the Hessian's diagonal.
+    scale = (2 * metric + 0.25 / start.shape[1]) ** -0.5
+    rows = np.arange(len(labels))
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        faces = flat.reshape(start.shape) * scale
+        scores = task.points.scores(faces.astype(np.float32))
+        scores -= scores.max(axis=1, keepdims=True)
+        own = scores[:, labels, rows]
+        odds = np.exp(np.maximum(scores, -30, out=scores), out=scores)
+        sums = odds.sum(axis=1)
+        value = np.sum(cost * (np.log(sums) - own), dtype=float)
+        odds *= (cost / sums)[:, None]
+        odds[:, labels, rows] -= cost
+        slope = task.points.combine(odds) + 2 * metric * faces
+        return np.log(value + np.sum(faces**2 @ metric) + 1e-12), (slope * scale).ravel() / (value + np.sum(faces**2 @ metric) + 1e-12)
+
+    flat = (start / scale).ravel()
+    flat = minimize(objective, flat, jac=True, method="L-BFGS-B", options=_OPTIONS).x
+    return flat.reshape(start.shape) * scale
