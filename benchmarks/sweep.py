@@ -100,7 +100,14 @@ def _report(source: Source, groups: dict[str, list[Match]]) -> str:
         lost = [each for each in group if each.lost]
         accuracy = f"{np.mean(gains):+.2f}", f"{min(gains):+.1f}"
         rows.append(
-            [name, len(group), len(lost), *accuracy, geometric_mean(ratios), max(ratios)]
+            [
+                name,
+                len(group),
+                len(lost),
+                *accuracy,
+                geometric_mean(ratios),
+                max(ratios),
+            ]
         )
         failures += lost
     report = f"Seed {source.seed}.\n\n{table(header, rows)}"

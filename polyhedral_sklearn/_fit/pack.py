@@ -48,7 +48,10 @@ def pack(
         for each in every
     ]
     state |= _verdicts(every, data.classes, certificates)
-    state |= {"classes_": data.classes, "gamma_": outcomes[0].gamma or float(params["gamma"])}
+    state |= {
+        "classes_": data.classes,
+        "gamma_": outcomes[0].gamma or float(params["gamma"]),
+    }
     state["_training"] = {
         **{k: params[k] for k in ("t", "gamma", "solver", "inside", "kernel_gamma")},
         "proper": proper,

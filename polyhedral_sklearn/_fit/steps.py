@@ -81,7 +81,9 @@ def _problem(
     has_weight = np.bincount(rows.labels) > 0
     labels = (np.cumsum(has_weight) - 1).astype(np.int16)[rows.labels]
     label = 1 if inside is None else inside
-    problem = Problem(space.gram, labels, weight, float(params["gamma"]), label, wild, rows.disputed)
+    problem = Problem(
+        space.gram, labels, weight, float(params["gamma"]), label, wild, rows.disputed
+    )
     return np.flatnonzero(has_weight), problem
 
 

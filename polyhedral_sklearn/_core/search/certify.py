@@ -1,6 +1,7 @@
 """Whether a model without training errors takes the winner's place, and the statuses."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from .select import CLEARLY, Candidate, advantage, choose, least_loss, loss
 from .verdict import Verdict, add_faces, node_budget, of_one_face, probe, search
 
 _OWED_MARGIN = 0.5**0.5  # of γ: the best soft face keeps this on γ-separable rows
-_ROWS_PER_COEFFICIENT = 3  # random labels can be fitted with up to two (Cover, 1965)
+_ROWS_PER_COEFFICIENT = 2  # random labels can be fitted with up to this many
 
 
 class Certifier:
@@ -40,7 +41,9 @@ class Certifier:
         only = self._options.most_faces == 1
         if not (only or self._unjudged):
             return None
-        tasks = [(self._sample, k, self._options, self._reports[k]) for k in self._labels]
+        tasks = [
+            (self._sample, k, self._options, self._reports[k]) for k in self._labels
+        ]
         found = list(self._options.run(_single_face, tasks))
         return found if only or all(o.status == "consistent" for o in found) else None
 
@@ -136,11 +139,15 @@ class Certifier:
             return False
         own = parent.loss
         if not reached or faces > parent.parts[0].n_faces:
-            depths = [_repaired_depths(self._sample, p, self._options) for p in parent.parts]
+            depths = [
+                _repaired_depths(self._sample, p, self._options) for p in parent.parts
+            ]
             own = loss(self._sample, parent.labels, np.array(depths))
-        return advantage(winner.loss, own) <= CLEARLY
+        return advantage(winner.loss, own) <= CLEARLY * (unlikely or faces == 1)
 
-    def _is_beyond_chance(self, problem: Problem, model: Polyhedron, margin: float) -> bool:
+    def _is_beyond_chance(
+        self, problem: Problem, model: Polyhedron, margin: float
+    ) -> bool:
         rows = 2 * min(len(problem.inside_rows), len(problem.outside_rows))
         rows *= len(np.unique(self._sample.group)) / len(self._sample.group)
         each = min(self._sample.dimension + 1, max(margin, 1e-9) ** -2)
@@ -156,7 +163,9 @@ class Certifier:
             problem = self._sample.problem.around(label)
             if label in self._verdicts or (self._options.exact and not model.errors):
                 continue
-            if model.margin(problem) < problem.gamma and (proof := probe(problem, model)):
+            if model.margin(problem) < problem.gamma and (
+                proof := probe(problem, model)
+            ):
                 self._verdicts[label] = Verdict(proof=proof)
 
     def _polish(self, parent: Candidate) -> list[Polyhedron]:
@@ -165,7 +174,11 @@ class Certifier:
             for place, label in enumerate(parent.labels):
                 problem = self._sample.problem.around(label)
                 solved = parent.size == 1 and problem.strict() is problem
-                if not solved and label not in self._verdicts and has_few_errors(problem, models[place]):
+                if (
+                    not solved
+                    and label not in self._verdicts
+                    and has_few_errors(problem, models[place])
+                ):
                     models[place] = polish(problem.strict(), models[place])
         return self._polished[parent]
 
@@ -175,16 +188,20 @@ class Certifier:
         """Return a verdict on each class, going on from its polyhedron in `starts`."""
         found = dict(zip(labels, starts, strict=True))
         todo = [k for k in labels if found[k].errors and k not in self._verdicts]
+        options = replace(self._options, exact=self._unjudged)
         tasks = [
-            (self._sample, k, found[k], self._options, self._reports[k], repair)
-            for k in todo
+            (self._sample, k, found[k], options, self._reports[k], repair) for k in todo
         ]
         if tasks:
             self._verdicts |= zip(todo, self._options.run(search, tasks), strict=True)
-        return [self._verdicts[k] if found[k].errors else Verdict(found[k]) for k in labels]
+        return [
+            self._verdicts[k] if found[k].errors else Verdict(found[k]) for k in labels
+        ]
 
 
-def _single_face(sample: Sample, label: int, options: Options, report: Report) -> Outcome:
+def _single_face(
+    sample: Sample, label: int, options: Options, report: Report
+) -> Outcome:
     problem = sample.problem.around(label)
     model = single_face(problem)
     report(Progress("one face", 1, model.errors))
@@ -207,7 +224,9 @@ def _repaired_depths(sample: Sample, part: OneFace, options: Options) -> Floats:
     return sample.unseen(np.array(depths))
 
 
-def _outcome(problem: Problem, soft: Polyhedron, verdict: Verdict, gamma: float) -> Outcome:
+def _outcome(
+    problem: Problem, soft: Polyhedron, verdict: Verdict, gamma: float
+) -> Outcome:
     """Return the verdict's consistent model if it has one, and else `soft`."""
     model = soft
     if verdict.model is not None:

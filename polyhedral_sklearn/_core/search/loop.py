@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from math import inf, log
+from math import log
 
 import numpy as np
 
@@ -130,7 +130,9 @@ def _descents(
 
     def descend(labels: Iterable[int]) -> Iterator[Part]:
         parts = [SeveralFaces((label,), count, options.seed) for label in labels]
-        return iter(options.run(_at, [(sample, p, sample.problem.gamma) for p in parts]))
+        return iter(
+            options.run(_at, [(sample, p, sample.problem.gamma) for p in parts])
+        )
 
     if sides and len(sides[0]) > _FIRST_CLASSES:
         order = np.argsort(-winner.wrong.sum(axis=1), kind="stable").tolist()

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..face import best_face, single_face
-from ..problem import Face, Polyhedron, Problem
+from ..problem import Face, Polyhedron
 from . import descent
 from .sample import Sample
 from .softmax import fit_softmax
@@ -74,7 +74,11 @@ class OneFace:
     def finish(self, sample: Sample) -> list[Polyhedron]:
         problem = sample.problem.around(self.labels[0], self.gamma)
         whole = len(sample.rows) >= len(problem.weight)
-        guess = self._guess(sample) if whole else self.faces[0].scores(problem.gram, rough=True)
+        guess = (
+            self._guess(sample)
+            if whole
+            else self.faces[0].scores(problem.gram, rough=True)
+        )
         return [single_face(problem, guess)]
 
     def copies(self, sample: Sample) -> list[list[Face]]:

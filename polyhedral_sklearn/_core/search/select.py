@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -33,6 +34,18 @@ class Candidate:
         """The model, trained on the held-out rows too."""
         return [each for part in self.parts for each in part.finish(self.sample)]
 
+    @cached_property
+    def plain_loss(self) -> Floats:
+        """The loss as it would be without class weights."""
+        return loss(self.sample, self.labels, self.depths, weighted=False)
+
+    @cached_property
+    def gives_up_a_class(self) -> bool:
+        """Whether it finds under a tenth of some class's held-out rows."""
+        labels = self.sample.labels[self.sample.held_out]
+        right = _lead(self.sample, self.labels, self.depths) > 0
+        return bool((10 * np.bincount(labels, right) < np.bincount(labels)).any())
+
     @property
     def nearly_fits(self) -> bool:
         """Whether the first copy has few errors around every class."""
@@ -51,31 +64,43 @@ class Candidate:
         return advantage(self.loss, guess) > CLEARLY
 
 
-def loss(sample: Sample, labels: Sequence[int], depths: Floats) -> Floats:
+def loss(
+    sample: Sample, labels: Sequence[int], depths: Floats, weighted: bool = True
+) -> Floats:
     """Return the weighted Brier score of each group of held-out rows.
 
-    A row's lead is half of how much deeper it lies in its own class than in any other.
-    Under the squared hinge that is 2·P(right) − 1. Scaling it changes no prediction, so
+    Under the squared hinge a row's lead is 2·P(right) − 1. Scaling it changes no prediction, so
     each model is judged at the scale that suits it best.
     """
-    is_own = np.equal.outer(labels, sample.labels[sample.held_out])
-    if len(labels) == 1:
-        lead = np.where(is_own[0], depths[0], -depths[0])
-    else:
-        own, other = (np.where(s, depths, -np.inf).max(0) for s in (is_own, ~is_own))
-        lead = (own - other) / 2
-    brier = np.clip(0.5 - np.outer(_SCALES / 2, lead), 0, 1) ** 2
-    weight = _weights(sample)
+    brier = (
+        np.clip(0.5 - np.outer(_SCALES / 2, _lead(sample, labels, depths)), 0, 1) ** 2
+    )
+    weight = _weights(sample, weighted)
     best = brier[np.float32(brier @ weight).argmin()]
     return np.bincount(sample.group[sample.held_out], weight * best)
 
 
-def _weights(sample: Sample) -> Floats:
+def _lead(sample: Sample, labels: Sequence[int], depths: Floats) -> Floats:
+    """Return half of how much deeper each row lies in its class than in any other."""
+    is_own = np.equal.outer(labels, sample.labels[sample.held_out])
+    if len(labels) == 1:
+        return np.where(is_own[0], depths[0], -depths[0])
+    own, other = (np.where(s, depths, -np.inf).max(0) for s in (is_own, ~is_own))
+    return (own - other) / 2
+
+
+def _weights(sample: Sample, weighted: bool) -> Floats:
     """Return the held-out rows' weights, raised in rare classes, with a mean of 1.
 
     Otherwise a model that never predicts a rare class would hardly lose by it.
     """
     labels, weight = sample.labels, sample.weight / sample.weight.max()
+    if not weighted:
+        weight = (
+            weight
+            / np.bincount(labels, weight)[labels]
+            * np.bincount(sample.problem.labels)[labels]
+        )
     total, rows = np.bincount(labels, weight), np.bincount(sample.problem.labels)
     share = np.maximum(total / total.sum(), rows / rows.sum())
     weight = (weight / (share + FEW_ROWS / len(labels))[labels])[sample.held_out]
@@ -93,15 +118,30 @@ def advantage(own: Floats, other: Floats) -> float:
 
 def least_loss(candidates: Sequence[Candidate]) -> Candidate:
     """Return the best of the candidates, or the first of equals."""
-    return min(candidates, key=lambda each: round(float(each.loss.sum()), 3))
+    return min(candidates, key=lambda each: _total(each.loss))
 
 
 def choose(candidates: Sequence[Candidate]) -> Candidate:
-    """Return the simplest candidate that no other clearly beats."""
-    sizes = sorted({each.size for each in candidates})
-    best = [least_loss([c for c in candidates if c.size == size]) for size in sizes]
+    """Return the simplest candidate that no other clearly beats.
+
+    Under a heavy class weight a few held-out rows decide the loss, and can favour a
+    model that gives up a class. That is of no use, so class weights then step aside.
+    """
+    winner = _simplest({each: each.loss for each in candidates})
+    if winner.gives_up_a_class:
+        return _simplest({each: each.plain_loss for each in candidates})
+    return winner
+
+
+def _simplest(losses: dict[Candidate, Floats]) -> Candidate:
+    ranked = sorted(losses, key=lambda each: (each.size, _total(losses[each])))
+    best = [next(same) for _, same in groupby(ranked, key=lambda each: each.size)]
     return next(
         each
         for each in best
-        if all(advantage(other.loss, each.loss) <= CLEARLY for other in best)
+        if all(advantage(losses[other], losses[each]) <= CLEARLY for other in best)
     )
+
+
+def _total(losses: Floats) -> float:
+    return round(float(losses.sum()), 3)  # so that rounding errors decide nothing

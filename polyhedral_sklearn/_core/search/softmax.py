@@ -36,7 +36,9 @@ def fit_softmax(task: Task, labels: Indices, start: Floats) -> Floats:
         odds *= (cost / sums)[:, None]
         odds[:, labels, rows] -= cost
         slope = task.points.combine(odds) + 2 * metric * faces
-        return np.log(value + np.sum(faces**2 @ metric) + 1e-12), (slope * scale).ravel() / (value + np.sum(faces**2 @ metric) + 1e-12)
+        return np.log(value + np.sum(faces**2 @ metric) + 1e-12), (
+            slope * scale
+        ).ravel() / (value + np.sum(faces**2 @ metric) + 1e-12)
 
     flat = (start / scale).ravel()
     flat = minimize(objective, flat, jac=True, method="L-BFGS-B", options=_OPTIONS).x

@@ -90,11 +90,16 @@ def search(
     Without `repair` a consistent model is not wanted, so only a proof is sought, and
     briefly: on noisy data it comes at once or not at all.
     """
-    problem, budget = sample.problem.around(label).strict(), node_budget(sample, options)
+    problem, budget = (
+        sample.problem.around(label).strict(),
+        node_budget(sample, options),
+    )
     if sample.is_cut and not options.exact:
         return Verdict()  # the errors are the cap's, and a proof needs the kernel's own
     if not options.proper:
-        return add_faces(problem, options, report, start, budget) if repair else Verdict()
+        return (
+            add_faces(problem, options, report, start, budget) if repair else Verdict()
+        )
     if repair:
         repairs = _repairs(sample, problem, options, report, start)
         return _branch(problem, options, report, start, budget, repairs)
@@ -182,6 +187,9 @@ def _repairs(
     for restart, faces in enumerate([2 * count, count] * 2, start=1):
         part = SeveralFaces((problem.label,), faces, options.seed + restart)
         (model,) = part.at(sample, problem.gamma).finish(sample)
-        if has_few_errors(problem, model) and not (model := polish(problem, model)).errors:
+        if (
+            has_few_errors(problem, model)
+            and not (model := polish(problem, model)).errors
+        ):
             model = simplify(problem, model)
             yield Verdict(model if len(model.faces) <= options.most_faces else None)
