@@ -1,13 +1,16 @@
 """A linear model's polyhedron as a constraint for SciPy's optimisers."""
 
+import warnings
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import LinearConstraint
 
-from .._core.arrays import Floats
-from .._model.term_model import TermModel
+from .._core.arrays import Floats, Mask
+from .._model.term_model import RawColumn, TermModel
 from ._pipeline import read_model
 
 # HiGHS, the solver behind milp, silently takes coefficients below 1e-9 for zero.
@@ -17,7 +20,7 @@ _NEGLIGIBLE = 1e-6
 
 
 def to_linear_constraint(
-    model: Any, *, inside_class: Any = None, margin: float = 0.0
+    model: Any, *, inside_class: Any = None, margin: float = 0.0, within: Any = None
 ) -> LinearConstraint:
     """Return the inside of a linear model's polyhedron, in the units of X.
 
@@ -29,18 +32,30 @@ def to_linear_constraint(
         on rows with no missing value.
     inside_class : label, default=None
         Whose polyhedron to return. Needed with three or more classes, where polyhedra
-        may overlap or leave gaps, and `predict` takes the deepest.
+        may overlap or leave gaps, and `predict` takes the deepest. Of two
+        classes, a single face serves either.
     margin : float, default=0.0
         How far to move every face inwards, in the units of `gamma`. An optimum tends
         to lie on a face, which `predict` counts as outside. A positive margin keeps
         it inside. For `PolyhedralRuleClassifier` it is in the units of the scores.
+    within : {array-like, sparse matrix, data frame}, default=None
+        Rows known to be good. The constraint is then on x followed by a weight for each
+        of these rows, and also says that x is their weighted mean. A row has no weight
+        if the model rejects it, or if it has a missing cell.
 
     Returns
     -------
     constraint : scipy.optimize.LinearConstraint
         ``A @ x >= lb``, with a row for each face, for :func:`scipy.optimize.milp` and
         :func:`scipy.optimize.minimize`. The region may be unbounded or empty. Note
-        that ``milp`` also assumes ``x >= 0`` unless it is given `bounds`.
+        that ``milp`` also assumes ``x >= 0`` unless it is given `bounds`. With
+        `within`, A is sparse, the constraint is ``lb <= A @ [*x, *weights] <= ub``,
+        and the faces are its first rows.
+
+    Warns
+    -----
+    UserWarning
+        If the model rejects most rows of `within`, as when the wrong class is inside.
 
     Examples
     --------
@@ -56,13 +71,95 @@ def to_linear_constraint(
     if not (isinstance(margin, Real) and np.isfinite(margin)):
         raise ValueError(f"margin must be a finite number. Got {margin!r}.")
     fitted = read_model(model)
+    fitted = facing(fitted, inside_class) if fitted.binary else fitted
     coef, intercept = fitted.affine()
     faces = fitted.faces_of(inside_class)
     lower = fitted.margin_scores(float(margin)) - intercept
     # Only the sign of a constant face matters, and solvers refuse a bound of 1e30.
     lower = np.where(coef.any(axis=1), lower, np.where(lower < 0, -1.0, 1.0))
     factor = _lift(coef, fitted)
-    return LinearConstraint((coef * factor[:, None])[faces], (lower * factor)[faces])
+    region = LinearConstraint((coef * factor[:, None])[faces], (lower * factor)[faces])
+    if within is None:
+        return region
+    label = fitted.classes.tolist()[fitted.owners[faces[0]]]
+    accepted = fitted.predict(within) == label
+    warn_if_most_are_dropped(int(accepted.sum()), len(accepted), label)
+    rows = _numbers(fitted, within)
+    return _with_hull(region, rows, accepted & np.isfinite(rows).all(axis=1))
+
+
+def facing(model: TermModel, inside_class: Any) -> TermModel:
+    """Return a two-class model with a given class inside, if any is given."""
+    labels = model.classes.tolist()
+    if inside_class is not None and (
+        np.ndim(inside_class) or inside_class not in labels
+    ):
+        raise ValueError(
+            f"inside_class must name a class, one of {labels}. Got {inside_class!r}."
+        )
+    if inside_class is None or inside_class == labels[model.inside]:
+        return model
+    if len(model.coef) > 1:
+        raise ValueError(
+            f"inside_class must name the class inside the model's {len(model.coef)} "
+            f"faces, which is {labels[model.inside]!r}: what lies outside them is not "
+            f"convex. Refit with inside={inside_class!r}."
+        )
+    return replace(
+        model,
+        owners=1 - model.owners,
+        coef=-model.coef,
+        intercept=-model.intercept,
+        closed=not model.closed,
+    )
+
+
+def warn_if_most_are_dropped(accepted: int, total: int, label: Any) -> None:
+    if 2 * accepted < total:
+        warnings.warn(
+            f"The model predicts the class {label!r} for only {accepted} of the {total} "
+            "rows of within, and the others are dropped. If the good rows are of another "
+            "class, name it as inside_class.",
+            stacklevel=3,
+        )
+
+
+def _numbers(model: TermModel, X: Any) -> Floats:
+    """Return a table as numbers, with NaN for a missing cell or its code."""
+    table, columns = model.prepare(X), []
+    for j in range(model.n_features):
+        if (cells := table.read(j)).kind == "text":
+            raise ValueError(
+                f"within must hold numbers, but its column {table.name(j)!r} is text."
+            )
+        codes = model.schema.get(j, RawColumn()).codes
+        columns.append(np.where(np.isin(cells.values, codes), np.nan, cells.values))
+    return np.transpose(columns)
+
+
+def _with_hull(
+    region: LinearConstraint, rows: Floats, usable: Mask
+) -> LinearConstraint:
+    """Add a weight for each row, and tie x to the weighted mean of the usable ones."""
+    (n, d), kept = rows.shape, rows[usable]
+    # Counting from the centre keeps a large offset out of the matrix.
+    centre = kept.mean(axis=0) if len(kept) else np.zeros(d)
+    gaps = np.where(usable[:, None], centre - rows, 0)
+    spread = np.abs(gaps).max(axis=0, initial=0)
+    factor = np.maximum(1 / np.where(spread > 0, spread, 1), _SMALLEST)
+    A = sparse.block_array(
+        [
+            [sparse.coo_array(region.A), None],
+            [sparse.diags_array(factor), (gaps * factor).T],
+            [None, np.ones((1, n))],
+            [None, sparse.eye_array(n)],
+        ],
+        format="csr",
+    )
+    sums = np.r_[centre * factor, 1]
+    return LinearConstraint(
+        A, np.r_[region.lb, sums, np.zeros(n)], np.r_[region.ub, sums, usable]
+    )
 
 
 def _lift(coef: Floats, model: TermModel) -> Floats:

@@ -1,4 +1,4 @@
-"""Using a learned region: bound its false accepts, optimise over it, find the way in.
+"""Using a learned region: plan runs, bound false accepts, optimise, find the way in.
 
 The region is where a two-class model predicts its `inside_class_`.
 """
@@ -6,6 +6,13 @@ The region is where a two-class model predicts its `inside_class_`.
 from ._box import largest_box
 from ._minimize import minimize
 from ._nearest import nearest_inside
+from ._runs import next_runs
 from ._threshold import limit_false_accepts
 
-__all__ = ["largest_box", "limit_false_accepts", "minimize", "nearest_inside"]
+__all__ = [
+    "largest_box",
+    "limit_false_accepts",
+    "minimize",
+    "nearest_inside",
+    "next_runs",
+]

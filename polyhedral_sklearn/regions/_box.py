@@ -1,53 +1,86 @@
 """The axis-parallel box of most volume inside a region.
 
-A box is stated as one vector: its low corner, then its widths.
+Its low and its high corner are two points of the region's formulation. On each face a
+column counts with its worst score, which is at one of its ends or at a knot between.
+The logarithm of each width is replaced by chords, and these are refined around the
+answer until it stays where it is.
 """
 
-import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Indices
+from ._axis import Axis
+from ._branch import solve
 from ._columns import sides
-from ._program import INFEASIBLE, SOLVED, UNBOUNDED, Program
-from ._region import IMPRECISE, Region, region_of
+from ._demands import check_margin, measurements, read_limits
+from ._formulation import Choice, Problem, add_column, free_problem, refuse_curves
+from ._optimum import CLEARANCES, clearances
+from ._program import INFEASIBLE, SOLVED, UNBOUNDED, Builder, Programs
+from ._region import (
+    IMPRECISE,
+    Region,
+    columns_of,
+    region_of,
+    two_class_parts,
+    with_precision_of,
+)
+from ._tables import in_precision
 
-_LOG_VOLUME_TOLERANCE = 1e-12  # the sides are right to about its square root
-_NOISE = 1e-10  # in an end, as a share of its width; below the least clearance
-# SLSQP often reports a failed line search at the optimum, so its answer is judged by a
-# bound instead: it has all but this share of the most volume.
-_MOST_SHORTFALL = 1e-3
-_STEPS_PER_COLUMN = 100  # SLSQP takes under ten
+_SECONDS = 60
+_FIRST_CHORDS = np.geomspace(1e-4, 1, 96)  # their ends, as shares of the widest range
+_AROUND = np.geomspace(1e-7, 1, 24)  # the later ones' ends, as changes of log(width)
+_LATER_CHORDS = np.exp(np.r_[-_AROUND[::-1], 0, _AROUND])
+_MOST_ROUNDS = 30
 
 
-def largest_box(model: Any, bounds: Any) -> tuple[Any, Any]:
+def largest_box(
+    model: Any,
+    bounds: Any,
+    *,
+    around: Any = None,
+    margin: float = 0,
+    inside_class: Any = None,
+) -> tuple[Any, Any]:
     """Find a range for each column such that every combination is predicted inside.
 
     The ranges make the axis-parallel box of most volume in the region, which does not
-    depend on the columns' units. It takes a linear program for each column that the
-    faces use, and one concave maximisation.
+    depend on the columns' units. That box may lie far from every run, where the model
+    knows least, so pass a run that is known to be good as `around`.
 
     Parameters
     ----------
     model : estimator
-        A fitted two-class linear polyhedral classifier, bare or in a pipeline, a search
-        or a wrapper such as the result of :func:`limit_false_accepts`.
+        A fitted two-class polyhedral classifier without a kernel, bare or in a
+        pipeline, a search or a wrapper such as the result of
+        :func:`limit_false_accepts`. It may have categories, caps and steps.
     bounds : (low, high), dict of such pairs or scipy.optimize.Bounds
         The ranges to stay in, such as ``(X.min(axis=0), X.max(axis=0))``. Each side is
         a number, or one for each column as an array, a dict, a Series or a frame of one
         row. A column with equal bounds is held there, and the volume is of the others.
+        The box holds for every category that `bounds` allows.
+    around : array-like of shape (n_features,), dict, Series or frame, default=None
+        A setpoint that the box must hold. Its categories are the box's only ones.
+    margin : float, default=0
+        How far to stay from every face, as in :func:`minimize`.
+    inside_class : label, default=None
+        The class wanted; by default the model's `inside_class_`. It may be the other
+        class only if the model has a single face.
 
     Returns
     -------
     low, high : ndarray of shape (n_features,)
-        The ends of the ranges, labelled if `bounds` is.
+        The ends of the ranges, labelled if `bounds` or `around` is. For a text column
+        both are its category, or None if there are several.
 
     Raises
     ------
     ValueError
-        If no point of the region is within `bounds`, or a range has no end.
+        If no such box is within `bounds`, or a range has no end.
 
     Examples
     --------
@@ -58,121 +91,213 @@ def largest_box(model: Any, bounds: Any) -> tuple[Any, Any]:
     >>> low.tolist(), bool(25 < high[0] < 30)
     ([14.0], True)
     """
-    region = region_of(model)
-    columns = region.columns
-    floor, ceiling = columns.limits(bounds)
-    used = region.coef.any(axis=0) & (floor < ceiling)
-    if (endless := ~used & np.isinf(ceiling - floor)).any():
-        raise _unbounded(columns.label(endless))
-    for clearance in region.clearances(used):
-        low, high = floor.copy(), ceiling.copy()
-        program = _boxes(region, used, floor, ceiling, clearance)
-        if used.any():
-            box = _most_volume(program, _widest_boxes(program, columns.label(used)))
-            low[used], high[used] = _ends(box, floor[used], ceiling[used])
-        elif (program.lower > 0).any():
-            raise _empty()
-        # Every corner is inside a face if the one that scores least on it is.
-        corners = np.vstack([np.where(region.coef > 0, low, high), low, high])
-        if region.confirms(corners, clearance).all():
-            example = next(filter(np.iterable, sides(bounds)), None)
-            return columns.like(low, example), columns.like(high, example)
+    columns = columns_of(two_class_parts(model))
+    region = with_precision_of(region_of(model, columns, [], inside_class), bounds)
+    boxes = _boxes(region, bounds, around, check_margin(margin))
+    deadline = monotonic() + _SECONDS
+    for clearance in clearances(boxes.low_corner):
+        low, high = _most_volume(boxes, clearance, deadline)
+        points = region.cells(_worst_points(boxes, low, high))
+        casts = {"float64", *(np.dtype(axis.precision).name for axis in region.axes)}
+        if all(region.accepts(in_precision(points, cast)).all() for cast in casts):
+            several = region.text & (low < high)
+            ends = region.cells(np.where(several, np.nan, [low, high]))
+            examples = [bounds] if isinstance(bounds, Mapping) else sides(bounds)
+            example = next(filter(np.iterable, (*examples, around)), None)
+            return columns.like(ends[0], example), columns.like(ends[1], example)
     raise RuntimeError(IMPRECISE)
 
 
-def _boxes(
-    region: Region, used: Any, floor: Floats, ceiling: Floats, clearance: Floats
-) -> Program:
-    """Return the conditions for a box over the `used` columns to fit."""
-    coef, eye = region.coef[:, used], np.eye(used.sum())
-    depth = region.intercept + region.coef[:, ~used] @ floor[~used]
-    floor, ceiling = floor[used], ceiling[used]
-    capped = np.isfinite(ceiling)
-    A = np.block([[coef, np.minimum(coef, 0)], [-eye[capped], -eye[capped]]])
-    return Program(
-        cost=np.zeros(A.shape[1]),
-        A=A,
-        lower=np.r_[clearance - depth, -ceiling[capped]],
-        upper=np.full(len(A), np.inf),
-        low=np.r_[floor, np.zeros_like(floor)],
-        high=np.r_[ceiling, ceiling - floor],
-        reach=np.tile(region.reach[used], 2),
+@dataclass(frozen=True)
+class _Boxes:
+    """Where each corner may lie, and the values of the columns that have no range."""
+
+    low_corner: Problem
+    high_corner: Problem
+    ranged: Indices
+    values: dict[int, Floats]
+
+
+def _boxes(region: Region, bounds: Any, around: Any, margin: float) -> _Boxes:
+    problem = replace(free_problem(region, read_limits(region, bounds)), margin=margin)
+    refuse_curves(problem, "Give it equal bounds.")
+    floor, ceiling, point = problem.low[0], problem.high[0], _setpoint(problem, around)
+    free = region.mask("is_measured") & (floor < ceiling)
+    ranged = free & region.mask("terms")
+    bent = [not all(term.is_straight for term in axis.terms) for axis in region.axes]
+    if (endless := free & (~ranged | bent) & np.isinf(ceiling - floor)).any():
+        raise _unbounded(region.columns.label(endless))
+    values = {}
+    for j in np.flatnonzero(~ranged).tolist():
+        low, high = problem.ranges(j)
+        values[j] = np.union1d(low[low <= high], high[low <= high])
+        if not region.axes[j].is_measured and not np.isnan(point[j]):
+            values[j] = point[[j]]
+        if not len(values[j]):
+            raise _empty(problem)
+    return _Boxes(
+        replace(problem, high=np.fmin(problem.high, point)),
+        replace(problem, low=np.fmax(problem.low, point)),
+        np.flatnonzero(ranged),
+        values,
     )
 
 
-def _widest_boxes(program: Program, labels: list[Any]) -> Floats:
-    """Return, for each column, a box that is as wide in it as can be."""
-    widths = np.eye(2 * len(labels))[len(labels) :]
-    results = [program._replace(cost=-width).solve() for width in widths]
-    statuses = [result.status for result in results]
-    if INFEASIBLE in statuses:
-        raise _empty()
-    if UNBOUNDED in statuses:
-        raise _unbounded([labels[j] for j, s in enumerate(statuses) if s == UNBOUNDED])
-    for result in results:
-        if result.status != SOLVED:
-            raise RuntimeError(f"The solver failed: {result.message}")
-    return np.array([result.x for result in results])
-
-
-def _most_volume(program: Program, widest: Floats) -> Floats:
-    """Maximise the sum of the logarithms of the widths.
-
-    As a share of its widest, every best width lies between 1 / d and 1, for d columns.
-    So does every width of the mean of the widest boxes. These are the units and the
-    start, whatever the columns' own scales.
-    """
-    d = len(widest)
-    start, unit = widest.mean(axis=0), np.tile(widest[:, d:].diagonal(), 2)
-    if not unit.all():
-        raise _empty()
-    origin = np.r_[start[:d], np.zeros(d)]
-    A = program.A * unit
-    size = np.abs(A).max(axis=1)
-    rows = size > 0
-    lower = program.lower - program.A @ origin
-    with warnings.catch_warnings():
-        # SciPy 1.15 warns when a step passes a bound by rounding, and then mends it.
-        warnings.filterwarnings("ignore", "Values in x were outside", RuntimeWarning)
-        result = optimize.minimize(
-            lambda z: (-np.log(z[d:]).sum(), np.r_[np.zeros(d), -1 / z[d:]]),
-            (start - origin) / unit,
-            jac=True,
-            method="SLSQP",
-            bounds=optimize.Bounds(
-                np.r_[((program.low - origin) / unit)[:d], np.full(d, 0.5 / d)]
-            ),
-            constraints=optimize.LinearConstraint(
-                A[rows] / size[rows, None], lower[rows] / size[rows]
-            ),
-            options={"ftol": _LOG_VOLUME_TOLERANCE, "maxiter": _STEPS_PER_COLUMN * d},
+def _setpoint(problem: Problem, around: Any) -> Floats:
+    """Return `around`, with NaN for the columns that it omits."""
+    region = problem.region
+    entries = region.columns.entries(around, "around")
+    point = measurements(region, entries, "around", 0)
+    for j in np.flatnonzero(region.text).tolist():
+        if entries[j] is not None and region.axes[j].levels:
+            point[j] = region.axes[j].place(entries[j], "around")
+    point[[entry is None for entry in entries]] = np.nan
+    if (beyond := ((point < problem.low) | (point > problem.high))[0]).any():
+        raise ValueError(f"around is beyond bounds in {region.columns.label(beyond)}.")
+    if not np.isnan(point).any() and not region.accepts(region.cells(point[None]))[0]:
+        raise ValueError(
+            f"around is not predicted to be of the class {region.label!r}."
         )
-    box = origin + unit * result.x
-    if not _shortfall(program, box) < _MOST_SHORTFALL:
-        raise RuntimeError(f"The solver stopped short of the optimum: {result.message}")
-    return box
+    return point
 
 
-def _shortfall(program: Program, box: Floats) -> float:
-    """Return a bound on the log volume that `box` lacks, from the tangent at it."""
-    d = len(box) // 2
-    gradient = np.r_[np.zeros(d), 1 / box[d:]]
-    best = program._replace(cost=-gradient).solve()
-    return float(gradient @ (best.x - box)) if best.status == SOLVED else np.inf
+def _most_volume(boxes: _Boxes, clearance: float, deadline: float) -> Floats:
+    """Return the low and the high corner."""
+    widest = _widest(boxes, clearance, deadline)
+    ends = widest[:, None] * _FIRST_CHORDS
+    corners = np.empty((2, len(boxes.low_corner.prices)))
+    for j, values in boxes.values.items():
+        corners[:, j] = values[[0, -1]]
+    widths = np.zeros_like(widest)
+    for _ in range(_MOST_ROUNDS if len(widest) else 0):
+        programs, choices, chords = _program(boxes, clearance, np.diff(ends, prepend=0))
+        logs = np.log(np.c_[ends[:, 0] / 1e3, ends])
+        cost, unit = 0 * programs.cost, programs.unit.copy()
+        cost[0, chords] = -np.diff(logs) / programs.high[0, chords]
+        unit[0, chords] = widest[:, None]
+        programs = replace(programs, cost=cost, unit=unit)
+        x = _solved(programs, boxes, deadline)
+        found = np.array([[c.chosen(programs, x) for c in side] for side in choices])
+        corners[:, boxes.ranged], before = found[:, :, 0, 0], widths
+        widths = np.diff(corners[:, boxes.ranged], axis=0)[0]
+        if np.allclose(widths, before, rtol=3 * _AROUND[0], atol=0):
+            break
+        ends = np.maximum(widths, _FIRST_CHORDS[0] * widest)[:, None] * _LATER_CHORDS
+        boxes = _in_pieces(boxes, found[:, :, 1:, 0])
+    return corners
 
 
-def _ends(box: Floats, floor: Floats, ceiling: Floats) -> tuple[Floats, Floats]:
-    """Return the low and the high ends, exactly at the bounds that they reach."""
-    low, width = np.split(box, 2)
-    high, noise = low + width, _NOISE * width
+def _in_pieces(boxes: _Boxes, pieces: Floats) -> _Boxes:
+    """Return the boxes whose corners lie in these pieces."""
+    corners = []
+    for problem, ends in zip(
+        (boxes.low_corner, boxes.high_corner), pieces, strict=True
+    ):
+        low, high = problem.low.copy(), problem.high.copy()
+        low[0, boxes.ranged], high[0, boxes.ranged] = ends.T
+        corners.append(replace(problem, low=low, high=high))
+    return replace(boxes, low_corner=corners[0], high_corner=corners[1])
+
+
+def _widest(boxes: _Boxes, clearance: float, deadline: float) -> Floats:
+    """Return the most width that a box can have in each column."""
+    d = len(boxes.ranged)
+    programs, _, widths = _program(boxes, clearance, np.full((d, 1), np.inf))
+    programs = programs[np.zeros(max(d, 1), np.intp)]
+    programs.cost[np.arange(d), widths[:, 0]] = -1
+    widest = _solved(programs, boxes, deadline)[np.arange(d), widths[:, 0]]
+    if not widest.all():
+        raise _empty(boxes.low_corner)
+    return widest
+
+
+def _solved(programs: Programs, boxes: _Boxes, deadline: float) -> Floats:
+    status, x = solve(programs, deadline)
+    if (status == INFEASIBLE).any():
+        raise _empty(boxes.low_corner)
+    if (status == UNBOUNDED).any():
+        axes = boxes.low_corner.region.axes
+        raise _unbounded([axes[j].name for j in boxes.ranged[status == UNBOUNDED]])
+    if (status != SOLVED).any():
+        raise RuntimeError(f"The solver failed, or needed over {_SECONDS} seconds.")
+    return x
+
+
+def _program(
+    boxes: _Boxes, clearance: float, lengths: Floats
+) -> tuple[Programs, list[list[Choice]], Indices]:
+    """Return the program, the corners' variables, and the parts of each width."""
+    problem, builder = boxes.low_corner, Builder(1)
+    axes, start = problem.region.axes, problem.start[0]
+    builder.variables(0.0, np.zeros(1))  # there may be no other
+    depth = problem.region.intercept + sum(
+        axis.scores(boxes.values.get(j, start[[j]])).min(axis=0)
+        for j, axis in enumerate(axes)
+    )
+    # A face of fixed columns is not blurred, so a box may rest on it if that is inside.
+    loose = sum((axes[j].coef.any(axis=0) for j in boxes.ranged), start=0 * depth)
+    clearances = np.where(loose, max(clearance, CLEARANCES[0]), clearance)
+    faces = builder.rows(len(depth), problem.margin + clearances - depth)
+    lows, highs, parts = [], [], []
+    for j, length in zip(boxes.ranged, lengths, strict=True):
+        lows.append(low := add_column(builder, problem, j))
+        highs.append(high := add_column(builder, boxes.high_corner, j))
+        parts.append(builder.variables(0.0, length, reach=axes[j].reach))
+        width = builder.rows(1, 0)
+        high.add_change(builder, width)
+        low.add_change(builder, width, -1.0)
+        builder.add(width, parts[-1], -1.0)
+        _add_worst_gain(builder, faces, axes[j], low, high)
     return (
-        np.where(low < floor + noise, floor, low),
-        np.where(high > ceiling - noise, ceiling, high),
+        builder.build(),
+        [lows, highs],
+        np.array(parts, np.intp).reshape(lengths.shape),
     )
 
 
-def _empty() -> ValueError:
-    return ValueError("The region is empty within bounds, so no box fits in it.")
+def _add_worst_gain(
+    builder: Builder, faces: Indices, axis: Axis, low: Choice, high: Choice
+) -> None:
+    """Add to each face the least that the column gains between two values."""
+    if all(term.is_straight for term in axis.terms):
+        rising = axis.coef.sum(axis=0) > 0
+        low.add_gain(builder, faces, rising)
+        high.add_gain(builder, faces, ~rising)
+        return
+    worst = builder.variables(-np.inf, np.full(len(faces), np.inf))
+    builder.add(faces, worst, 1.0)
+    for corner in low, high:
+        rows = builder.rows(len(faces), 0)
+        corner.add_gain(builder, rows)
+        builder.add(rows, worst, -1.0)
+    first, last = low.low.min(), high.high.max()
+    at_start = axis.scores(low.anchors)[0, 0] - low.gain[0, 0]
+    gains = axis.scores(np.clip(axis.pieces, first, last)) - at_start
+    at_knots = np.minimum(gains[1, :-1], gains[0, 1:])
+    for knot, gain in zip(axis.pieces.high[:-1], at_knots, strict=True):
+        # The knot counts if only the low corner lies before it.
+        slack = gains.max(axis=(0, 1)) - gain
+        rows = builder.rows(len(faces), upper=gain + slack)
+        builder.add(rows, worst, 1.0)
+        for corner, sign in (low, 1), (high, -1):
+            before = corner.switches[corner.high[0] <= knot]
+            builder.add(rows, before[:, None], sign * slack)
+
+
+def _worst_points(boxes: _Boxes, low: Floats, high: Floats) -> Floats:
+    """Return for each face the box's point that scores least on it, and two corners."""
+    columns = []
+    for j, axis in enumerate(boxes.low_corner.region.axes):
+        values = boxes.values.get(j, np.clip(np.ravel(axis.pieces), low[j], high[j]))
+        columns.append(values[axis.scores(values).argmin(axis=0)])
+    return np.vstack([np.transpose(columns), low, high])
+
+
+def _empty(problem: Problem) -> ValueError:
+    return ValueError(
+        f"The region of the class {problem.region.label!r} is empty within bounds and "
+        "margin, or has no room at around, so no box fits in it."
+    )
 
 
 def _unbounded(labels: list[Any]) -> ValueError:

@@ -1,4 +1,4 @@
-"""Reading and writing tables and vectors over a model's columns, by name or place."""
+"""Reading arguments that have an entry for each column, by name or by place."""
 
 from collections.abc import Iterable, Mapping
 from importlib import import_module
@@ -6,10 +6,13 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import Bounds
 
-from .._core.arrays import Floats, dense
-from .._validation import as_numbers, is_integer
+from .._core.arrays import Floats
+from .._model.table import Table, column_names
+from .._validation import is_integer
+from ._tables import cells_of, in_order, is_frame
 
 
 class Columns(NamedTuple):
@@ -40,73 +43,53 @@ class Columns(NamedTuple):
             )
         return [known[key] for key in keys]
 
-    def table(self, X: Any, what: str) -> Floats:
-        """Return the rows of X as a dense array, in the model's order of columns."""
-        if is_frame(X) and len(set(X.columns)) < len(X.columns):
-            raise ValueError(f"{what} names a column twice: {list(X.columns)}.")
-        if getattr(X, "shape", None) == (0, self.size):
-            return np.empty(X.shape)
+    def table(self, X: Any, what: str) -> Any:
+        """Return X as a frame in the model's order of columns, or a dense array."""
+        if (names := column_names(X)) and len(set(names)) < len(names):
+            raise ValueError(f"{what} names a column twice: {names}.")
         try:
-            rows = dense(as_numbers(in_order(X, self.names)))
+            X = in_order(X, self.names) if names else _as_array(X)
+            size = Table(X).shape[1]
         except (TypeError, ValueError) as error:
             raise ValueError(f"{what} is not usable as rows: {error}") from error
-        if rows.shape[1] != self.size:
+        if size != self.size:
             raise ValueError(
-                f"{what} has {rows.shape[1]} columns, but the model has {self.size}."
+                f"{what} has {size} columns, but the model has {self.size}."
             )
-        return rows.astype(np.float64, copy=False)
+        return X
 
-    def vector(self, value: Any, what: str, default: float) -> Floats:
-        """Return a number for each column; those that `value` omits get `default`."""
-        named = self._by_name(value, what)
-        if named is not None:
-            value = [default] * self.size
-            for j, entry in zip(
-                self.positions(named, what), named.values(), strict=True
-            ):
-                value[j] = entry
+    def entries(self, value: Any, what: str) -> list[Any]:
+        """Return an entry for each column, with None for those that `value` omits."""
+        if (named := self._by_name(value, what)) is not None:
+            given = dict(zip(self.positions(named, what), named.values(), strict=True))
+            return [given.get(j) for j in range(self.size)]
         entries = np.asarray(value, dtype=object)
         if entries.shape not in ((), (self.size,)):
             raise ValueError(
                 f"{what} must have one number for each of the {self.size} columns. "
                 f"Got shape {entries.shape}."
             )
-        filled = [default if entry is None else entry for entry in entries.flat]
-        try:
-            numbers = np.array(filled, dtype=np.float64)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{what} must hold numbers: {error}") from error
-        if np.isnan(numbers).any():
-            raise ValueError(f"{what} contains NaN.")
-        return np.resize(numbers, self.size)
+        return np.resize(entries, self.size).tolist()
 
-    def limits(self, bounds: Any) -> tuple[Floats, Floats]:
-        """Return the lowest and the highest value that each column may take."""
-        low, high = sides(bounds)
-        low = self.vector(low, "The low side of bounds", -np.inf)
-        high = self.vector(high, "The high side of bounds", np.inf)
-        crossed = (low > high) | np.isposinf(low) | np.isneginf(high)
-        if crossed.any():
-            raise ValueError(
-                f"bounds=(low, high) leaves no value for columns {self.label(crossed)}."
-            )
-        return low, high
+    def vector(self, value: Any, what: str, default: float) -> Floats:
+        """Return a number for each column; those that `value` omits get `default`."""
+        return numbers(self.entries(value, what), what, default)
 
-    def like(self, values: Floats, example: Any) -> Any:
-        """Return one number a column in the form in which `example` gave them."""
+    def like(self, values: Any, example: Any) -> Any:
+        """Return one cell a column in the form in which `example` gave them."""
         if self.names is None or self._by_name(example, "") is None:
             return values
         frame = as_frame(values[None], self.names, example)
-        if is_frame(example) or not hasattr(frame, "iloc"):
+        if is_frame(example) or not hasattr(type(frame), "iloc"):
             return frame
-        return frame.iloc[0].rename(None)
+        return frame.astype(values.dtype).iloc[0].rename(None)
 
     def _by_name(self, value: Any, what: str) -> dict[Any, Any] | None:
         """Return the entries of a mapping, a labelled series or a frame of one row."""
-        if is_frame(value):
+        if (keys := column_names(value)) is not None:
             if len(value) != 1:
                 raise ValueError(f"{what} must have one row. Got {len(value)}.")
-            keys, entries = list(value.columns), np.asarray(value)[0]
+            entries = [cells_of(Table(value).raw(j))[0] for j in range(len(keys))]
         elif hasattr(value, "items"):
             keys, entries = list(value.keys()), [entry for _, entry in value.items()]
         else:
@@ -120,12 +103,37 @@ class Columns(NamedTuple):
         return dict(enumerate(entries)) if len(keys) == self.size else None
 
 
-def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns")
+def as_frame(rows: Any, names: list[Any], example: Any = None) -> Any:
+    """Return a pandas frame, or a polars one if that is the user's library."""
+    if hasattr(type(example), "with_columns") or not find_spec("pandas"):
+        columns = dict(zip(names, rows.T.tolist(), strict=True))
+        return import_module("polars").DataFrame(columns, strict=False)
+    return import_module("pandas").DataFrame(rows, columns=names).infer_objects()
+
+
+def _as_array(X: Any) -> Any:
+    if sparse.issparse(X):
+        return X.toarray()
+    if np.ma.is_masked(X):
+        return X.astype(np.float64).filled(np.nan)
+    array = np.asarray(X)
+    # NumPy would turn the numbers in a list into text, if there is any beside them.
+    return array if array.dtype.kind in "biuf" else np.asarray(X, dtype=object)
+
+
+def numbers(entries: list[Any], what: str, default: float) -> Floats:
+    """Return entries as numbers, with `default` for None."""
+    try:
+        result = np.array([default if x is None else x for x in entries], np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{what} must hold numbers: {error}") from error
+    if np.isnan(result).any():
+        raise ValueError(f"{what} contains NaN.")
+    return result
 
 
 def sides(bounds: Any) -> tuple[Any, Any]:
-    """Return `bounds` as a low and a high side, each in a form that `vector` reads."""
+    """Return `bounds` as a low and a high side, each in a form that `entries` reads."""
     if bounds is None:
         return None, None
     if isinstance(bounds, Bounds):
@@ -143,35 +151,3 @@ def sides(bounds: Any) -> tuple[Any, Any]:
             f"columns to (low, high). Got {bounds!r}."
         ) from error
     return low, high
-
-
-def in_order(X: Any, names: list[Any] | None) -> Any:
-    """Return a frame with its columns in the order of `names`; anything else as is."""
-    if names is None or not is_frame(X) or list(X.columns) == names:
-        return X
-    given = list(X.columns)
-    if len(given) != len(names) or set(given) != set(names):
-        raise ValueError(f"The model's columns are {names}, but the frame has {given}.")
-    return X[names]
-
-
-def as_frame(rows: Floats, names: list[Any], example: Any = None) -> Any:
-    """Return a pandas frame, or a polars one if that is the user's library."""
-    if _is_polars(example) or not find_spec("pandas"):
-        return import_module("polars").DataFrame(rows, schema=names, orient="row")
-    return import_module("pandas").DataFrame(rows, columns=names)
-
-
-def with_columns(frame: Any, changes: Mapping[Any, Floats]) -> Any:
-    """Return a copy of `frame` with some columns replaced."""
-    if _is_polars(frame):
-        series = import_module("polars").Series
-        return frame.with_columns([series(*change) for change in changes.items()])
-    frame = frame.copy()
-    for name, values in changes.items():
-        frame[name] = values
-    return frame
-
-
-def _is_polars(value: Any) -> bool:
-    return hasattr(value, "with_columns")

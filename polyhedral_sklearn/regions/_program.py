@@ -1,92 +1,157 @@
-"""Linear programs in the user's units, restated in units that suit HiGHS.
+"""Mixed-integer programs in the user's units, many of one shape at a time.
 
-HiGHS, the solver behind `milp`, has absolute tolerances near 1e-7 and takes
-coefficients below 1e-9 for zero. So it is given ``z``, where ``x = origin + unit * z``.
+    minimise  cost @ x  over  lower <= A @ x <= upper  and  low <= x <= high
+
+Some variables are whole. Among those, the *switches* are 0 or 1, and at most one of a
+group is on. A variable that has a switch is 0 while that is off.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.optimize import LinearConstraint, OptimizeResult, milp
 
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Indices, Mask
 
 SOLVED, INFEASIBLE, UNBOUNDED, FAILED = 0, 2, 3, 4  # as in `milp`
-# Terms further apart than this can't both count in a sum that is right to 1e-7.
-_WIDEST_RATIO = 1e12
+NONE = -1  # for no switch, or no group
+# A bound this many units away would drown the other terms of a sum in its rounding.
+FAR = 1e6
 
 
-class Program(NamedTuple):
-    """Minimise ``cost @ x`` over ``lower <= A @ x <= upper`` and ``low <= x <= high``.
+@dataclass(frozen=True)
+class Programs:
+    """Programs that differ only in their numbers, which have a row for each program.
 
-    `reach` is a step in each variable that matters, or infinity if none is known.
+    `entries` are those of A at `rows` and `columns`, sorted by row, and no row is
+    empty. `unit` is a step in each variable that matters.
     """
 
     cost: Floats
-    A: Floats
-    lower: Floats
-    upper: Floats
     low: Floats
     high: Floats
-    reach: Floats
-    integer: Any = False
-    presolve: bool = False
+    unit: Floats
+    lower: Floats
+    upper: Floats
+    entries: Floats
+    rows: Indices
+    columns: Indices
+    whole: Mask
+    switch: Indices
+    group: Indices
 
-    def solve(self) -> OptimizeResult:
-        """Return `milp`'s status and message, with `x` within its bounds and whole."""
-        low = np.where(self.integer, np.ceil(self.low), self.low)
-        high = np.where(self.integer, np.floor(self.high), self.high)
-        if (low > high).any():
-            return OptimizeResult(x=None, status=INFEASIBLE, message="Crossed bounds.")
-        origin, free = np.clip(0, low, high), low < high
-        lower, upper = np.array([self.lower, self.upper]) - self.A @ origin
-        unit = np.where(self.integer | ~free, 1, np.minimum(self.reach, high - low))
-        unit = _with_missing_units(unit, self.A * free, lower, upper)
-        A, cost = self.A * (unit * free), self.cost * (unit * free)
-        size = _typical(A)
-        result = _milp(
-            cost / _typical(cost),
-            constraints=LinearConstraint(A / size[:, None], lower / size, upper / size),
-            bounds=((low - origin) / unit, (high - origin) / unit),
-            integrality=self.integer,
-            options={"presolve": self.presolve, "mip_rel_gap": 0},
+    def __len__(self) -> int:
+        return len(self.cost)
+
+    def __getitem__(self, chosen: Any) -> "Programs":
+        names = "cost", "low", "high", "unit", "lower", "upper", "entries"
+        return replace(self, **{name: getattr(self, name)[chosen] for name in names})
+
+    @cached_property
+    def _row_starts(self) -> Indices:
+        return np.flatnonzero(np.diff(self.rows, prepend=-1))
+
+    def by_row(self, reduction: np.ufunc, terms: Floats) -> Floats:
+        """Reduce a number for each entry of A to a number for each row."""
+        return reduction.reduceat(terms, self._row_starts, axis=1)
+
+    def product(self, x: Floats) -> Floats:
+        """Return ``A @ x`` for each program."""
+        return self.by_row(np.add, self.entries * x[:, self.columns])
+
+
+class Builder:
+    """Collects the variables and rows of `count` programs."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self.n_variables, self.n_rows = count, 0, 0
+        self._variables: list[list[Any]] = []
+        self._sides: list[list[Any]] = []
+        self._entries: list[list[Any]] = []
+
+    def variables(
+        self,
+        low: Any,
+        high: Floats,
+        cost: Any = 0.0,
+        reach: Any = 1.0,
+        whole: bool = False,
+        switch: Any = NONE,
+        group: int = NONE,
+    ) -> Indices:
+        """Add a variable for each column of `high`, and return their places.
+
+        `reach` is a step that matters, or infinity if none is known.
+        """
+        size = high.shape[-1]
+        unit = np.where(low < high, np.minimum(reach, high - low), 1.0)
+        numbers = [self._each(part, size) for part in (cost, low, high, unit)]
+        kinds = [np.broadcast_to(part, size) for part in (whole, switch, group)]
+        self._variables.append(numbers + kinds)
+        self.n_variables += size
+        return np.arange(self.n_variables - size, self.n_variables)
+
+    def rows(self, size: int, lower: Any = -np.inf, upper: Any = np.inf) -> Indices:
+        """Add rows without terms, and return their places."""
+        self._sides.append([self._each(side, size) for side in (lower, upper)])
+        self.n_rows += size
+        places = np.arange(self.n_rows - size, self.n_rows)
+        self.add(places, 0, 0.0)  # so that none is empty
+        return places
+
+    def add(self, rows: Any, columns: Any, entries: Any) -> None:
+        """Add to A at `rows` and `columns`, which are broadcast against each other."""
+        rows, columns = np.broadcast_arrays(rows, columns)
+        entries = np.broadcast_to(entries, (self.count, *rows.shape))
+        self._entries.append(
+            [entries.reshape(self.count, -1), rows.ravel(), columns.ravel()]
         )
-        x = None
-        if result.status == SOLVED:
-            z = np.where(self.integer, np.round(result.x), result.x)
-            x = np.clip(origin + unit * z, low, high)
-        return OptimizeResult(x=x, status=result.status, message=result.message)
+
+    def build(self) -> Programs:
+        cost, low, high, unit, whole, switch, group = _joined(self._variables)
+        lower, upper = _joined(self._sides)
+        entries, rows, columns = _joined(self._entries)
+        order = np.argsort(rows, kind="stable")
+        matrix = entries[:, order], rows[order], columns[order]
+        programs = Programs(
+            cost, low, high, unit, lower, upper, *matrix, whole, switch, group
+        )
+        programs = _without_constants(programs)
+        unit = _with_missing_units(programs)
+        return replace(programs, unit=np.where(whole, np.maximum(unit, 1), unit))
+
+    def _each(self, value: Any, size: int) -> Floats:
+        return np.broadcast_to(np.asarray(value, np.float64), (self.count, size))
 
 
-def _with_missing_units(
-    unit: Floats, A: Floats, lower: Floats, upper: Floats
-) -> Floats:
+def _joined(records: list[list[Any]]) -> list[Any]:
+    return [np.concatenate(parts, axis=-1) for parts in zip(*records, strict=True)]
+
+
+def _without_constants(programs: Programs) -> Programs:
+    """Move the terms of the variables that have one value to the rows' sides."""
+    held = programs.low == programs.high
+    shift = programs.product(np.where(held, programs.low, 0))
+    return replace(
+        programs,
+        lower=programs.lower - shift,
+        upper=programs.upper - shift,
+        entries=np.where(held[:, programs.columns], 0, programs.entries),
+    )
+
+
+def _with_missing_units(programs: Programs) -> Floats:
     """Replace each infinite unit by the least step that matters in some row."""
-    missing = np.isinf(unit)
+    missing = np.isinf(programs.unit)
     if not missing.any():
-        return unit
-    known = np.abs(A * np.where(missing, 0, unit)).max(axis=1)
-    sizes = np.abs([known, lower, upper, upper - lower])
+        return programs.unit
+    entries, lower, upper = np.abs(programs.entries), programs.lower, programs.upper
+    known = np.where(missing, 0, programs.unit)
+    largest = programs.by_row(np.maximum, entries * known[:, programs.columns])
+    sizes = np.abs([largest, lower, upper, upper - lower])
     size = sizes.min(axis=0, where=sizes > 0, initial=np.inf)
+    steps = np.full_like(programs.unit, np.inf)
     with np.errstate(divide="ignore"):
-        steps = (size[:, None] / np.abs(A)).min(axis=0, initial=np.inf)
-    return np.where(missing, np.where(np.isinf(steps), 1, steps), unit)
-
-
-def _typical(terms: Floats) -> Floats:
-    """Return the geometric mean of the largest and the least term of each row."""
-    sizes = np.abs(terms)
-    largest = sizes.max(axis=-1)
-    largest = np.where(largest > 0, largest, 1)
-    shares = sizes / largest[..., None]
-    least = shares.min(axis=-1, where=shares > 1 / _WIDEST_RATIO, initial=1)
-    return largest * np.sqrt(least)
-
-
-def _milp(cost: Floats, **problem: Any) -> OptimizeResult:
-    """Call `milp`, and tell an unbounded problem from an infeasible one."""
-    result = milp(cost, **problem)
-    if result.status == FAILED and "unbounded or infeasible" in result.message:
-        any_point = milp(np.zeros_like(cost), **problem)
-        result.status = UNBOUNDED if any_point.success else any_point.status
-    return result
+        np.minimum.at(steps.T, programs.columns, (size[:, programs.rows] / entries).T)
+    return np.where(missing, np.where(np.isinf(steps), 1, steps), programs.unit)

@@ -1,110 +1,230 @@
-"""A model's inside as inequalities, and the model's own word on what is inside."""
+"""A model's inside as a sum over its columns, and the model's own word on it."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from sklearn.impute import SimpleImputer
 
-from .._core.arrays import EPS, Floats
-from .._model.term_model import TermModel
+from .._core.arrays import Floats, Indices, Mask
+from .._model.table import Table, column_names, plain
+from .._model.term_model import RawColumn, TermModel
+from ..inspection._constraint import facing
 from ..inspection._pipeline import Parts, read_model, take_apart
+from ._axis import Axis, axis_of
 from ._columns import Columns, as_frame
+from ._tables import cells_of, dates_like, is_frame, with_cells
 
-# Rounding may take a point on a face outside, and so may a solver's tolerance. These
-# depths are asked for in turn, until the model accepts the answer.
-_CLEARANCES = (1e-9, 1e-7, 1e-5, 1e-4, 1e-2)
-# On integer programs HiGHS has a tolerance of 1e-6, and fails if a face passes a whole
-# point by about that much. So they start at this depth.
-INTEGER_CLEARANCE = 1e-5
 IMPRECISE = (
     "No answer could be confirmed by the model's predict. The region is too thin for "
     "the precision of the columns."
 )
 
 
-class Region(NamedTuple):
-    """The points with ``coef @ x + intercept > 0``, a depth in the units of margins."""
+@dataclass(frozen=True, eq=False)
+class Region:
+    """The points where `intercept` and the axes' scores sum to over 0 on every face.
 
-    model: Any
-    inside_class: Any
+    These depths are in the units of margins: the faces' scores, divided by `unit`.
+    """
+
+    estimator: Any
+    label: Any  # of the class inside
     columns: Columns
-    named: bool  # whether the model has to be given a frame
-    coef: Floats
+    named: bool  # whether the estimator has to be given a frame
+    axes: tuple[Axis, ...]
     intercept: Floats
-    closed: bool  # whether a point on a face is inside
-    reach: Floats  # a step in each column that matters, or infinity if none is known
+    unit: Floats
+    closed: bool = False  # whether a point on a face is inside
 
-    def clearances(self, loose: Any, least: float = 0.0) -> Iterator[Floats]:
-        """Yield growing depths to ask for on each face.
+    def depths(self, values: Floats) -> Floats:
+        """Return the depths of rows without missing cells, on each face."""
+        parts = (axis.scores(values[:, j]) for j, axis in enumerate(self.axes))
+        return sum(parts, start=self.intercept)
 
-        `loose` marks the columns that a solver may set to any real number. A face that
-        uses none of them is not blurred by its tolerance, so at first the answer may
-        rest on such a face, if that counts as inside.
-        """
-        exact = self.closed & ~self.coef[:, loose].any(axis=1)
-        for depth in _CLEARANCES:
-            if depth >= least:
-                yield np.where(exact & (depth <= INTEGER_CLEARANCE), 0, depth)
+    def mask(self, attribute: str) -> Mask:
+        """Return for which axes an attribute is true."""
+        return np.array([bool(getattr(axis, attribute)) for axis in self.axes])
 
-    def accepts(self, rows: Floats) -> Any:
-        """Return which rows the model predicts inside."""
-        if not len(rows):
+    @property
+    def text(self) -> Mask:
+        return np.array([axis.kind == "text" for axis in self.axes])
+
+    def read(self, X: Any) -> tuple[Floats, Indices, Mask]:
+        """Return the values in one of the region's tables, and which are missing."""
+        table = Table(X)
+        values = [axis.read(table, j) for j, axis in enumerate(self.axes)]
+        missing = [
+            axis.is_missing(x) for axis, x in zip(self.axes, values, strict=True)
+        ]
+        return np.transpose(values), np.transpose(missing)
+
+    def cells(self, values: Floats) -> Any:
+        """Return rows as an array, of objects if there is text or a date."""
+        if all(axis.kind in ("number", "boolean") for axis in self.axes):
+            return values
+        cells = [list(map(Axis.cell, self.axes, row)) for row in values]
+        return np.array(cells, dtype=object).reshape(values.shape)
+
+    def rewritten(
+        self, X: Any, rows: Indices, old: Floats, new: Floats, whole: Mask
+    ) -> Any:
+        """Return a copy of X in which the values of some rows have changed."""
+        table, names = Table(X), column_names(X)
+        if names is None:
+            X = X.astype(object if X.dtype == object else np.float64)
+        elif hasattr(type(X), "copy"):
+            X = X.copy()
+        for j in np.flatnonzero((new != old).any(axis=0)):
+            axis, changed = self.axes[j], new[:, j] != old[:, j]
+            places, cells = (
+                rows[changed].tolist(),
+                list(map(axis.cell, new[changed, j])),
+            )
+            if axis.kind == "date":
+                cells = dates_like(table.raw(j), cells)
+            if names is None:
+                X[places, j] = [np.nan if cell is None else cell for cell in cells]
+            else:
+                by_row = dict(zip(places, cells, strict=True))
+                X = with_cells(X, names[j], by_row, whole[j] or not axis.is_measured)
+        return X
+
+    def as_input(self, X: Any) -> Any:
+        """Return a copy of a table, with names if the estimator was fitted with any."""
+        if not self.named:
+            return np.array(X)
+        if not is_frame(X):
+            return as_frame(X.copy(), self.columns.names or [])
+        return X.copy() if hasattr(type(X), "copy") else X  # a step may work in place
+
+    def accepts(self, X: Any, what: str | None = None) -> Mask:
+        """Return which rows are predicted inside; `what` names them in an error."""
+        if not X.shape[0]:
             return np.zeros(0, dtype=bool)
-        rows = rows.copy()  # a step may work in place
-        X = as_frame(rows, self.columns.names or []) if self.named else rows
-        return self.model.predict(X) == self.inside_class
-
-    def confirms(self, rows: Floats, clearance: Floats) -> Any:
-        """Return which rows are accepted, however the terms of a score are summed."""
-        depth = rows @ self.coef.T + self.intercept
-        rounding = 2 * EPS * (np.abs(rows) @ np.abs(self.coef).T)
-        return self.accepts(rows) & ((depth > rounding) | (clearance == 0)).all(axis=1)
+        try:
+            return self.estimator.predict(self.as_input(X)) == self.label
+        except (TypeError, ValueError) as error:
+            if what is None:
+                raise
+            raise ValueError(f"{what} is not usable as rows: {error}") from error
 
 
-def two_class_parts(model: Any) -> Parts:
+def two_class_parts(estimator: Any) -> Parts:
     """Return the parts of a fitted model, which must have one region."""
-    parts = take_apart(model)
-    classes = parts.inner.classes
-    if len(classes) != 2:
+    parts = take_apart(estimator)
+    if not parts.inner.binary:
         raise ValueError(
-            f"A region needs a model of two classes, but this one has {len(classes)} "
-            "classes. Fit one class against the rest."
+            "A region needs a model of two classes, but this one has "
+            f"{len(parts.inner.classes)} classes. Fit one class against the rest."
         )
     return parts
 
 
-def region_of(model: Any, labels: list[Any] | None = None) -> Region:
-    """Return a linear model's region; `labels` name its columns if the model can't."""
-    two_class_parts(model)
-    fitted = read_model(model)
-    coef, intercept = fitted.affine()
+def columns_of(parts: Parts, *tables: Any) -> Columns:
+    """Return the model's columns, named by the first frame if it has no names."""
+    labels = next(filter(None, map(column_names, tables)), None)
+    size = parts.model.n_features
+    return Columns(
+        size, parts.model.names or (labels if len(labels or ()) == size else None)
+    )
+
+
+def region_of(
+    estimator: Any,
+    columns: Columns,
+    tables: Sequence[Any],
+    inside_class: Any,
+    fixed: Collection[int] = (),
+) -> Region:
+    """Return a linear model's region. The tables show what its columns hold."""
+    model = facing(read_model(estimator), inside_class)
     # Only the sign matters of a face that accepts or rejects everything.
-    flat = ~coef.any(axis=1)
-    unit = np.where(flat, 1, fitted.margin_scores(1.0))
-    intercept = np.where(flat, np.where(intercept > 0, 1, -1), intercept / unit)
-    kept = ~flat | (intercept < 0)
-    names = fitted.names
+    flat = ~model.coef.any(axis=1)
+    unit = np.where(flat, np.abs(model.intercept), model.margin_scores(1.0))
+    unit = np.where(unit > 0, unit, 1)
+    places = defaultdict(list)
+    for k in model.used():
+        places[model.terms[k].column].append(k)
+    schema = _real_levels(model, take_apart(estimator).steps, tables)
+    for j in places:
+        kinds = [
+            model.terms[k].kind for k in places[j] if not model.terms[k].only_missing
+        ]
+        schema.setdefault(j, RawColumn(kinds[0])) if kinds else None
+    axes = [
+        _with_terms(axis, model, places[j], unit)
+        for j, axis in enumerate(axes_of(columns, schema, tables))
+    ]
+    label, named = model.classes[model.inside], model.names is not None
+    intercept = model.intercept / unit
     return Region(
-        model,
-        fitted.classes[fitted.inside],
-        Columns(coef.shape[1], names or labels),
-        names is not None,
-        (coef / unit[:, None])[kept],
-        intercept[kept],
-        fitted.closed,
-        _reach(fitted, coef),
+        estimator,
+        plain_label(label),
+        columns,
+        named,
+        tuple(axes),
+        intercept,
+        unit,
+        model.closed,
     )
 
 
-def _reach(model: TermModel, coef: Floats) -> Floats:
-    """Return the data's radius in each column, or the step that adds 1 to a score."""
+def with_precision_of(region: Region, bounds: Any) -> Region:
+    """Return the region with float32 axes where `bounds` holds such numbers."""
+    axes = list(region.axes)
+    for side in bounds if isinstance(bounds, (tuple, list)) else ():
+        if getattr(side, "dtype", None) == np.float32:
+            axes = [replace(axis, precision=side.dtype) for axis in axes]
+    return replace(region, axes=tuple(axes))
+
+
+def plain_label(label: Any) -> Any:
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def axes_of(
+    columns: Columns, schema: dict[int, RawColumn], tables: Sequence[Any]
+) -> list[Axis]:
+    """Return the columns as axes without terms."""
+    read = [Table(X) for X in tables]
+    names = columns.label(np.ones(columns.size))
+    return [axis_of(name, j, schema.get(j), read) for j, name in enumerate(names)]
+
+
+def _with_terms(axis: Axis, model: TermModel, places: list[int], unit: Floats) -> Axis:
+    linear = [k for k in places if model.terms[k].shape == "linear"]
     # A coefficient fitted to a margin may be mere noise, and say nothing of the scale.
-    if model.radius is not None:
-        return _ratio(model.radius, 1 / model.units())
-    return _ratio(1, np.abs(coef).max(axis=0))
-
-
-def _ratio(above: float, below: Floats) -> Floats:
-    return np.divide(
-        above, below, out=np.full_like(below, np.inf), where=above * below > 0
+    if model.radius:
+        steps = [model.radius * model.origins[k].unit for k in linear]
+    else:
+        steps = [1 / np.abs(model.coef[:, k]).max() for k in linear]
+    return replace(
+        axis,
+        terms=tuple(model.terms[k] for k in places),
+        coef=model.coef[:, places].T / unit,
+        reach=min(steps, default=np.inf),
+        centre=max((abs(model.origins[k].centre) for k in places), default=0.0),
     )
+
+
+def _real_levels(
+    model: TermModel, steps: list[Any], tables: Sequence[Any]
+) -> dict[int, RawColumn]:
+    """Return the schema, without the categories that only an imputer has made up."""
+    nested = [x for step in steps for x in (step, *step.get_params().values())]
+    made_up = {
+        plain("missing_value" if step.fill_value is None else step.fill_value)
+        for step in nested
+        if isinstance(step, SimpleImputer) and step.strategy == "constant"
+    }
+    schema = dict(model.schema)
+    for j, fill in {(t.column, fill) for t in model.terms for _, fill in t.fills}:
+        if fill in made_up and j in schema and len(schema[j].levels) > 1:
+            cells = (map(plain, cells_of(Table(X).raw(j))) for X in tables)
+            if not any(fill in column for column in cells):
+                levels = tuple(x for x in schema[j].levels if x != fill)
+                schema[j] = schema[j]._replace(levels=levels)
+    return schema

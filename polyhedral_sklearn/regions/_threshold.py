@@ -1,6 +1,7 @@
 """A threshold that bounds the share of outside rows that a model accepts."""
 
-from math import ceil, log1p
+from decimal import ROUND_UP, Context
+from math import ceil, expm1, log1p
 from numbers import Real
 from typing import Any
 
@@ -11,8 +12,8 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from .._core.arrays import Floats
-from ._columns import in_order
 from ._region import two_class_parts
+from ._tables import in_order
 
 # A row's score varies in its last digits with the rows that it is computed beside.
 # Scores this close, as a share of their size, count as tied.
@@ -54,7 +55,8 @@ def limit_false_accepts(
     Raises
     ------
     ValueError
-        If there are too few outside rows. The message says how many are needed.
+        If there are too few outside rows. The message says how many are needed, and
+        what rate these can guarantee.
 
     Examples
     --------
@@ -108,9 +110,17 @@ def _most_accepted(n_outside: int, rate: float, confidence: float) -> int:
         needed = max(ceil(log1p(-confidence) / log1p(-rate)), n_outside + 1)
         raise ValueError(
             f"rate={rate} with confidence={confidence} needs at least {needed} rows of "
-            f"the outside class, but y has {n_outside}."
+            f"the outside class, but y has {n_outside}. "
+            + _best_guarantee(n_outside, confidence)
         )
     return int(safe) - 1
+
+
+def _best_guarantee(n_outside: int, confidence: float) -> str:
+    """Say which rate holds if all the rows are rejected, rounded up to three digits."""
+    least = -expm1(log1p(-confidence) / n_outside) if n_outside else 1.0
+    rate = Context(prec=3, rounding=ROUND_UP).create_decimal(least * (1 + _TIE))
+    return f"These can guarantee {f'rate={rate}' if rate < 1 else 'no rate'}."
 
 
 def _just_above(scores: Floats, rank: int) -> float:

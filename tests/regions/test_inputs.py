@@ -138,6 +138,7 @@ def test_a_search_over_a_pipeline_that_reorders_drops_and_rounds():
     assert np.array_equal(moved["time"], rows["time"])
 
 
+@pytest.mark.filterwarnings("ignore:The model predicts the class")
 def test_a_step_that_works_in_place_changes_no_rows():
     Z, good = ball(200)
     X, classifier = 5 + Z, ProperPolyhedralClassifier(inside="positive")

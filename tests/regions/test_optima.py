@@ -59,6 +59,7 @@ def test_the_optimum_is_the_best_vertex(seed, units, margin):
 
 @in_any_units
 @pytest.mark.parametrize("min_rows", [1, 3])
+@pytest.mark.filterwarnings("ignore:The model predicts the class")
 def test_within_gives_the_mean_of_the_best_accepted_rows(seed, units, min_rows):
     (A, b, model), (unit, offset) = random_faces(seed, units), UNITS[units]
     Z, cost = ball(seed=seed)[0], np.array([1, -2, 0.5])
@@ -69,6 +70,7 @@ def test_within_gives_the_mean_of_the_best_accepted_rows(seed, units, min_rows):
 
 
 @in_any_units
+@pytest.mark.filterwarnings("ignore:The model predicts the class")
 def test_within_with_every_other_demand(seed, units):
     (A, b, model), (unit, offset) = random_faces(seed, units), UNITS[units]
     Z, cost = ball(seed=seed)[0], np.array([1, -2, 0.5])

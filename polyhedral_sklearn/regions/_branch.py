@@ -1,0 +1,148 @@
+"""Branch and bound over `milp`, for what HiGHS cannot be left to decide.
+
+No row can tie a variable without bounds to its switch, and HiGHS is wrong about whole
+variables that run to millions. It also takes ten milliseconds to start its own search,
+in which time a small program is usually finished here. So all programs are searched
+together by their linear relaxations first, and only a hard one is searched again, with
+its narrow whole variables left to HiGHS.
+"""
+
+from dataclasses import replace
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.arrays import Floats
+from ._highs import COST_RANGE, Solutions, relax
+from ._program import FAILED, INFEASIBLE, NONE, UNBOUNDED, Programs
+
+_EASY_NODES = 200  # a program that needs more is hard
+_NODES_PER_CALL = 16  # about as many as take the time of the call itself
+_WHOLE = 1e-9  # the distance from a whole number that counts as none
+_GAP, _HARD_GAP = 1e-10, 1e-7  # an optimum may be missed by this share of its terms
+
+Bounds = tuple[Floats, Floats]
+
+
+def solve(programs: Programs, deadline: float) -> Solutions:
+    """Return the optima. The status is FAILED for any that is not proved in time."""
+    found = _search(programs, deadline, narrow=False)
+    for p in np.flatnonzero(found.status == FAILED):
+        found.update([p], _search(programs[[p]], deadline, narrow=True))
+    _improve_small_costs(programs, found, deadline)
+    return found
+
+
+def _improve_small_costs(programs: Programs, found: Solutions, deadline: float) -> None:
+    """Solve again with the large costs capped, where these hid the ones that count."""
+    sizes = np.abs(programs.cost) * programs.unit * (programs.low < programs.high)
+    moved = np.abs(found.x) > _WHOLE * programs.unit
+    cap = COST_RANGE * sizes.max(axis=1, where=moved, initial=0)
+    hidden = np.flatnonzero((cap > 0) & (sizes.max(axis=1) > 2 * cap))
+    if len(hidden):
+        original, limit = programs[hidden], (cap[:, None] / programs.unit)[hidden]
+        capped = replace(original, cost=np.clip(original.cost, -limit, limit))
+        x = solve(capped, deadline).x
+        better = (original.cost * (x - found.x[hidden])).sum(axis=1) < 0
+        found.x[hidden[better]] = x[better]
+
+
+def _search(programs: Programs, deadline: float, narrow: bool) -> Solutions:
+    trees = [_Tree(programs, p, narrow) for p in range(len(programs))]
+    nodes = [(tree, (programs.low[tree.p], programs.high[tree.p])) for tree in trees]
+    while nodes:
+        low, high = np.swapaxes([bounds for _, bounds in nodes], 0, 1)
+        batch = replace(programs[[tree.p for tree, _ in nodes]], low=low, high=high)
+        status, x = relax(batch, deadline, narrow)
+        splits = _variables_to_split(batch, x, status == UNBOUNDED)
+        for (tree, bounds), *outcome in zip(nodes, status, x, splits, strict=True):
+            tree.record(bounds, *outcome)
+        active = list(dict.fromkeys(tree for tree, _ in nodes))
+        count = 1 if narrow else max(_NODES_PER_CALL // (2 * len(active)), 1)
+        nodes = [(tree, child) for tree in active for child in tree.children(count)]
+    return Solutions(
+        np.array([tree.status for tree in trees]), np.array([tree.x for tree in trees])
+    )
+
+
+def _variables_to_split(programs: Programs, x: Floats, endless: Floats) -> Floats:
+    """Return for each point the variable that is furthest from valid, or NONE."""
+    fraction = np.abs(x - np.round(x)) * programs.whole
+    faults = np.where(fraction > _WHOLE, fraction / programs.unit, 0)
+    tied = np.flatnonzero(programs.switch != NONE)
+    switches = programs.switch[tied]
+    leaks = (np.abs(x) > _WHOLE * programs.unit)[:, tied] & (x[:, switches] < 0.5)
+    # The cost may fall without end only through a variable that should be off.
+    leaks |= endless[:, None] & np.isinf(programs.high - programs.low)[:, tied]
+    nodes, places = np.nonzero(leaks & (programs.low < programs.high)[:, switches])
+    faults[nodes, switches[places]] = 1
+    return np.where(faults.any(axis=1), faults.argmax(axis=1), NONE)
+
+
+class _Node(NamedTuple):
+    cost: float
+    age: int  # of two nodes that cost the same, the newer is split first
+    bounds: Bounds
+    variable: int
+    value: float
+
+
+class _Tree:
+    """The search of one program, with the cheapest open node first."""
+
+    def __init__(self, programs: Programs, p: int, narrow: bool) -> None:
+        self.programs, self.p = programs, p
+        self.gap = _HARD_GAP if narrow else _GAP
+        self.most_nodes = np.inf if narrow else _EASY_NODES
+        self.status, self.x = INFEASIBLE, np.full(len(programs.whole), np.nan)
+        self.cutoff = np.inf  # a node that costs this much is of no use
+        self.open: list[_Node] = []
+        self.n_nodes = 0
+
+    def record(self, bounds: Bounds, status: int, x: Floats, variable: int) -> None:
+        """Take in the solution of a node's relaxation."""
+        self.n_nodes += 1
+        if status == FAILED:
+            self._give_up()
+        if status in (FAILED, INFEASIBLE):
+            return
+        terms = self.programs.cost[self.p] * x
+        cost = -np.inf if status == UNBOUNDED else terms.sum()
+        if cost >= self.cutoff:
+            return
+        if variable == NONE:
+            self.status, self.x = status, np.where(self.programs.whole, np.round(x), x)
+            self.cutoff = cost - self.gap * np.abs(terms).sum()
+        else:
+            node = _Node(cost, -self.n_nodes, bounds, variable, x[variable])
+            heappush(self.open, node)
+
+    def children(self, count: int) -> list[Bounds]:
+        """Split up to `count` of the cheapest open nodes."""
+        children: list[Bounds] = []
+        for _ in range(count):
+            if self.open and self.open[0].cost < self.cutoff:
+                children += self._split(heappop(self.open))
+        if children and self.n_nodes > self.most_nodes:
+            self._give_up()
+        return [] if self.status == FAILED else children
+
+    def _give_up(self) -> None:
+        self.status, self.x, self.cutoff = FAILED, np.nan * self.x, -np.inf
+
+    def _split(self, node: _Node) -> list[Bounds]:
+        (low, high), j = node.bounds, node.variable
+        below, above = high.copy(), low.copy()
+        below[j] = min(np.floor(node.value), high[j] - 1)
+        above[j] = below[j] + 1
+        if (group := self.programs.group[j]) == NONE:
+            return [(low, below), (above, high)]
+        this = np.arange(len(low)) == j
+        others = (self.programs.group == group) & ~this
+        return [self._off(low, high, this), self._off(above, high, others)]
+
+    def _off(self, low: Floats, high: Floats, switches: Floats) -> Bounds:
+        switch = self.programs.switch
+        off = switches | (switches[switch] & (switch != NONE))
+        return np.where(off, 0, low), np.where(off, 0, high)
