@@ -3,8 +3,11 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from polyhedral_sklearn import PolyhedralRuleClassifier, ProperPolyhedralClassifier
 
@@ -60,3 +63,51 @@ def fitted(kind, units="plain", inside="pass"):
         classifier = ProperPolyhedralClassifier(t=6, gamma=0.05, inside=side)
         model = make_pipeline(StandardScaler(), classifier)
     return model.fit(offset + unit * Z, np.where(good, inside, "other"))
+
+
+def with_terms(terms, coef, intercept, schema, inside=1):
+    """Return a rule classifier over raw columns, which `schema` describes by name."""
+    model = with_faces(coef, intercept, inside, list(schema))
+    model.n_features_in_ = len(schema)
+    model._terms = [term.to_dict() for term in terms]
+    model._schema = [
+        {"kind": "number", "levels": [], "codes": []} | column
+        for column in schema.values()
+    ]
+    return model
+
+
+def applicants(n=500, seed=0):
+    """Return a raw table with text, counts, money, a flag and gaps, and its labels."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "home": rng.choice(["own", "rent", "parents"], n),
+            "loans": rng.integers(0, 6, n),
+            "income": rng.lognormal(10.3, 0.4, n).round(),
+            "job": pd.Categorical(rng.choice(["fixed", "temp"], n)),
+            "late": rng.random(n) < 0.3,
+            "age": rng.integers(20, 70, n),
+        }
+    )
+    score = 3 * np.log(X["income"] / 30_000) - 0.6 * X["loans"] - 1.5 * X["late"]
+    score += (X["home"] == "own") + (X["job"] == "fixed") + rng.normal(1.2, 0.4, n)
+    X.loc[rng.random(n) < 0.1, "income"] = np.nan
+    X.loc[rng.random(n) < 0.05, "home"] = np.nan
+    return X, np.where(score > 0, "good", "bad")
+
+
+@cache
+def lender(kind):
+    """Return a model of the applicants: a pipeline, or a card with this kind of term."""
+    if kind != "pipeline":
+        model = PolyhedralRuleClassifier(8, terms=kind, inside="positive")
+        return model.fit(*applicants())
+    filler = SimpleImputer(strategy="constant", fill_value="unknown")
+    steps = make_column_transformer(
+        (make_pipeline(filler, OneHotEncoder(drop="first")), ["home"]),
+        (OneHotEncoder(), ["job"]),
+        remainder=make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()),
+    )
+    classifier = ProperPolyhedralClassifier(2, inside="positive")
+    return make_pipeline(steps, classifier).fit(*applicants())

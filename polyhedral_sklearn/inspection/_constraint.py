@@ -117,9 +117,9 @@ def facing(model: TermModel, inside_class: Any) -> TermModel:
 def warn_if_most_are_dropped(accepted: int, total: int, label: Any) -> None:
     if 2 * accepted < total:
         warnings.warn(
-            f"The model predicts the class {label!r} for only {accepted} of the {total} "
-            "rows of within, and the others are dropped. If the good rows are of another "
-            "class, name it as inside_class.",
+            f"The model predicts the class {label!r} for only {accepted} of the "
+            f"{total} rows of within, and the others are dropped. If the good rows are "
+            "of another class, name it as inside_class.",
             stacklevel=3,
         )
 

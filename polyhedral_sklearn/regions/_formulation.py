@@ -101,11 +101,12 @@ class Problem:
         elif axis.precision != np.float64:
             low, high = -_round_down(-low, axis), _round_down(high, axis)
         pinned = (floor == ceiling)[:, 0]
-        if self.whole[j]:
-            pinned &= ((floor == np.round(floor)) | (self.by_distance & (floor == start)))[:, 0]
+        if self.whole[j]:  # only a cell that is left as it is may hold a fraction
+            stays = self.by_distance & (floor == start)
+            pinned &= (stays | (floor == np.round(floor)))[:, 0]
         low[pinned], high[pinned] = np.inf, -np.inf
         low[pinned, 0] = high[pinned, 0] = floor[pinned, 0]
-        kept = (low <= high).any(axis=0)
+        kept = np.asarray((low <= high).any(axis=0))
         kept[0] |= not kept.any()
         return low[:, kept], high[:, kept]
 

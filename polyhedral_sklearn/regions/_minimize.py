@@ -204,7 +204,7 @@ def _message(problem: Problem, status: int, deadline: float) -> str:
         return "The solver failed to prove an answer within time_limit."
     return {
         SOLVED: f"The optimum was found, and is predicted to be {label!r}.",
-        UNBOUNDED: f"The cost is unbounded in the class {label!r}. Give bounds or within.",
+        UNBOUNDED: f"The cost is unbounded in the class {label!r}. Give bounds.",
         FAILED: "The solver failed, for numerical reasons. Give tighter bounds.",
         UNCONFIRMED: f"The solver failed. {IMPRECISE}",
     }[status]
@@ -222,7 +222,7 @@ def _obstacle(problem: Problem, deadline: float) -> str:
         status = search(fewer, fewer.margin + clearance, deadline).status[0]
         if status != SOLVED:
             return obstacle if status == INFEASIBLE else "Its cause was not found."
-    return "No point that is otherwise allowed has the whole numbers that integrality asks."
+    return "No point that is otherwise allowed is whole where integrality asks."
 
 
 def _growing_demands(problem: Problem) -> Iterator[tuple[Problem, str]]:

@@ -2,7 +2,7 @@
 
 An optimum lies on a face or at a step, where rounding decides its class. So once its
 pieces and whole numbers are known, its real columns are solved for again, a little
-further in: far enough to survive a cast to float32, wherever that costs next to nothing.
+further in: far enough to survive a cast to float32, if that costs next to nothing.
 """
 
 from collections.abc import Callable, Iterator
@@ -120,9 +120,7 @@ def _candidates(
         [axis.slopes(x, x) for axis, x in zip(axes, found.x.T, strict=True)]
     )
     sizes = slopes * np.abs(found.x.T)[..., None]
-    loose = (slopes * real.T[..., None]).any(
-        axis=0
-    )  # faces that can be moved away from
+    loose = (slopes * real.T[..., None]).sum(axis=0) > 0  # faces with a real column
     rounding = 2 * EPS * sizes.sum(axis=0)
     least = -np.inf * np.ones_like(rounding) if problem.region.closed else rounding
     for eps in np.maximum(own, _SINGLE), own:

@@ -52,7 +52,7 @@ class Region:
     def text(self) -> Mask:
         return np.array([axis.kind == "text" for axis in self.axes])
 
-    def read(self, X: Any) -> tuple[Floats, Indices, Mask]:
+    def read(self, X: Any) -> tuple[Floats, Mask]:
         """Return the values in one of the region's tables, and which are missing."""
         table = Table(X)
         values = [axis.read(table, j) for j, axis in enumerate(self.axes)]
@@ -77,7 +77,7 @@ class Region:
             X = X.astype(object if X.dtype == object else np.float64)
         elif hasattr(type(X), "copy"):
             X = X.copy()
-        for j in np.flatnonzero((new != old).any(axis=0)):
+        for j in np.flatnonzero((new != old).any(axis=0)).tolist():
             axis, changed = self.axes[j], new[:, j] != old[:, j]
             places, cells = (
                 rows[changed].tolist(),

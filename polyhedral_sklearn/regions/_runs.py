@@ -138,7 +138,7 @@ def _draw(problem: Problem, count: int, rng: np.random.Generator) -> Floats:
         low[j], high[j] = first[exists].min(), last[exists].max()
         if not axis.is_measured:
             choices[j] = first[exists]
-    constrained = problem.constraints.A.any(axis=0)
+    constrained = np.count_nonzero(problem.constraints.A, axis=0) > 0
     if (endless := np.isinf(high - low) & ~constrained).any():
         raise _unbounded(problem, endless)
     points = np.empty((count, len(low)))
@@ -187,7 +187,7 @@ def _walk(
 def _corners(
     problem: Problem, low: Floats, high: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Return the polytope's least and greatest point in each column, and some others."""
+    """Return the polytope's least and greatest point in each column, and more."""
     A, lower, upper = problem.constraints
     d, span = len(low), np.where((low < high) & np.isfinite(high - low), high - low, 1)
     ways = np.vstack([np.eye(d), -np.eye(d), rng.normal(size=(2 * d, d))])
@@ -211,7 +211,7 @@ def _spread(
     count = max(
         round(_NEAR * len(points)), _CHOICE * n if len(points) > _CANDIDATES / 2 else n
     )
-    count = np.count_nonzero(depths <= depths[order[min(count, len(points)) - 1]])
+    count = int((depths <= depths[order[min(count, len(points)) - 1]]).sum())
     measured = problem.region.mask("is_measured")
 
     def distances(these: Floats, those: Floats) -> Floats:
@@ -234,8 +234,8 @@ def _spread(
             return runs
         if count >= len(points):
             raise ValueError(
-                f"n={n}, but only {len(runs)} settings were found that meet the demands "
-                "and have not been run."
+                f"n={n}, but only {len(runs)} settings were found that meet the "
+                "demands and have not been run."
             )
         count *= 2
 

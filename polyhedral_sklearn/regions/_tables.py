@@ -99,12 +99,13 @@ def _with_nan(values: list[Any], cells: Mapping[int, Any]) -> list[Any]:
 
 def _wider_type(column: Any, new: list[Any]) -> Any:
     """Return a type that also holds the new cells, or None if the column's own does."""
-    dtype, known = getattr(column, "dtype", None), declared_levels(column)
+    dtype: Any = getattr(column, "dtype", None)
+    known = declared_levels(column)
     added = list(dict.fromkeys(x for x in new if x is not None and x not in known))
     if known and added:
         if hasattr(dtype, "ordered"):
-            return type(dtype)(known + added, dtype.ordered)  # type: ignore[union-attr, misc]
-        return type(dtype)(known + added)  # type: ignore[misc]
+            return type(dtype)(known + added, dtype.ordered)
+        return type(dtype)(known + added)
     if str(dtype) == "bool" and any(x is None for x in new):
         return "boolean"
     return "float64" if str(dtype).lower().startswith("decimal") else None

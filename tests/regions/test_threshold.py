@@ -59,6 +59,18 @@ def test_too_few_rows_are_refused_with_the_number_needed():
     assert limited.predict(X).tolist() == [0] * 59 + [1] * 41
 
 
+@pytest.mark.parametrize(("n", "rate"), [(1, 0.951), (20, 0.14), (58, 0.0504)])
+def test_too_few_rows_are_told_the_least_rate_that_they_can_guarantee(n, rate):
+    model, X = with_faces([[1]], [0]), np.arange(n)[:, None]
+    with pytest.raises(ValueError, match=f"can guarantee rate={rate}0?\\."):
+        limit_false_accepts(model, X, [0] * n)
+    assert not limit_false_accepts(model, X, [0] * n, rate=rate).predict(X).any()
+    with pytest.raises(ValueError, match="needs at least"):
+        limit_false_accepts(model, X, [0] * n, rate=0.99 * rate)
+    with pytest.raises(ValueError, match="can guarantee no rate"):
+        limit_false_accepts(model, X, [1] * n)
+
+
 @pytest.mark.parametrize("labels", [(False, True), (7, -1), ("b", "a")])
 @pytest.mark.parametrize("calibrated", [False, True])
 def test_any_kernel_wrapper_labels_and_order_of_columns(labels, calibrated):
