@@ -99,7 +99,7 @@ def applicants(n=500, seed=0):
 
 @cache
 def lender(kind):
-    """Return a model of the applicants: a pipeline, or a card with this kind of term."""
+    """Return a model of the applicants: a pipeline, or a card with such terms."""
     if kind != "pipeline":
         model = PolyhedralRuleClassifier(8, terms=kind, inside="positive")
         return model.fit(*applicants())

@@ -21,14 +21,8 @@ from ._demands import check_margin, measurements, read_limits
 from ._formulation import Choice, Problem, add_column, free_problem, refuse_curves
 from ._optimum import CLEARANCES, clearances
 from ._program import INFEASIBLE, SOLVED, UNBOUNDED, Builder, Programs
-from ._region import (
-    IMPRECISE,
-    Region,
-    columns_of,
-    region_of,
-    two_class_parts,
-    with_precision_of,
-)
+from ._reading import columns_of, region_of, two_class_parts, with_precision_of
+from ._region import IMPRECISE, Region
 from ._tables import in_precision
 
 _SECONDS = 60

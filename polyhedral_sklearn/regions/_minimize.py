@@ -25,14 +25,8 @@ from ._demands import (
 from ._formulation import Problem, free_problem, refuse_curves
 from ._optimum import UNCONFIRMED, clearances, optima, search
 from ._program import FAILED, INFEASIBLE, SOLVED, UNBOUNDED
-from ._region import (
-    IMPRECISE,
-    Region,
-    columns_of,
-    region_of,
-    two_class_parts,
-    with_precision_of,
-)
+from ._reading import columns_of, region_of, two_class_parts, with_precision_of
+from ._region import IMPRECISE, Region
 
 
 def minimize(

@@ -25,7 +25,8 @@ from ._demands import (
 from ._formulation import Problem, free_problem, refuse_curves
 from ._optimum import UNCONFIRMED, optima
 from ._program import FAILED, INFEASIBLE
-from ._region import Region, columns_of, region_of, two_class_parts
+from ._reading import columns_of, region_of, two_class_parts
+from ._region import Region
 from ._tables import in_order, in_precision, take
 
 _LISTED = 10  # rows named in a warning; the result marks them all

@@ -19,7 +19,8 @@ from ._demands import read_constraints, read_integrality, read_limits, require_n
 from ._formulation import Problem, free_problem
 from ._optimum import search
 from ._program import INFEASIBLE, SOLVED, UNBOUNDED, Builder
-from ._region import Region, axes_of, columns_of, two_class_parts
+from ._reading import axes_of, columns_of, two_class_parts
+from ._region import Region
 from ._tables import in_order, take
 
 _CANDIDATES = 4000  # at least

@@ -12,7 +12,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from .._core.arrays import Floats
-from ._region import two_class_parts
+from ._reading import two_class_parts
 from ._tables import in_order
 
 # A row's score varies in its last digits with the rows that it is computed beside.

@@ -172,7 +172,7 @@ def test_bins_ordinal_codes_and_numbers_as_categories():
 )
 def test_a_curved_term_must_be_fixed(step, name):
     table = X.dropna()[["income", "loans"]]
-    steps = make_column_transformer((step, ["income"]), remainder="passthrough")
+    steps = make_column_transformer(("passthrough", ["loans"]), remainder=step)
     model = one_face([steps, StandardScaler()], table, Y[table.index] == "good")
     rows = table[~model.predict(table)].head()
     with pytest.raises(ValueError, match=name):
@@ -268,7 +268,7 @@ def test_the_box_of_a_table_keeps_the_categories_of_its_setpoint():
         ({"time_limit": 0}, "time_limit must be"),
         ({"inside_class": "fine"}, r"one of \['bad', 'good'\]"),
         ({"X": X.assign(job="student")}, "X is not usable.*student"),
-        ({"within": X.assign(income="high")}, "'income'"),
+        ({"within": X.assign(income="high")}, "(?s)within is not usable.*'high'"),
     ],
 )
 def test_bad_input(arguments, message):
