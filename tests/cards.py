@@ -179,7 +179,7 @@ def by_points(text, table):
     fills, faces = notes_of(re.sub(r"\n {3,}", " ", text)), []
     body = text.split("  points\n")[1]
     for line in re.split(r"\n\n(?!  face)", body)[0].splitlines():
-        if title := re.fullmatch(r"  face \d+(?:, for (.*))?:", line):
+        if title := re.fullmatch(r"  face \d+(?:, for class (.*))?:", line):
             faces.append((title[1] and ast.literal_eval(title[1]), []))
         elif line:
             rule, points = line.strip().rsplit("  ", 1)

@@ -189,7 +189,7 @@ class _Explainer:
         coef = self.model.coef[face]
         held = sorted((k for k in own.indices if coef[k]), key=coef.__getitem__)
         lines = [f"{start:+g} to start"] * bool(start) + [
-            f"{coef[k]:+g} as {self.printed.condition(self.model.terms[k])}"
+            f"{coef[k]:+g} for {self.printed.condition(self.model.terms[k])}"
             for k in held
         ]
         text = f"has a total of {start + coef[held].sum():g} and needs {points.needed}."
@@ -219,6 +219,8 @@ class _Explainer:
 
 
 def _miss(face: Inequality, shortfall: float, binary: bool, predicted: Any) -> str:
+    if binary and not face.terms:
+        return "never holds."
     if not binary:
         return f"has {_about(shortfall)} less slack than class {predicted!r}."
     if face.solved and face.terms[0].is_condition:

@@ -96,15 +96,18 @@ def _inequalities(card: Card) -> Iterator[str]:
             indent = " " * len(title)
             for k, words in enumerate(card.wording.words(inequality)):
                 yield from _wrapped(indent if k else title, words, indent + "  ")
-    yield from _cut_off(card, ", where the tightest face just holds,")
+    yield from _cut_off(card, ", where a face only just holds,")
 
 
 def _cut_off(card: Card, where: str = "") -> Iterator[str]:
     model = card.model
+    if not model.coef.any():
+        return
     if card.cut_off is not None:
         chance = f"{100 * card.cut_off[1 - model.inside]:.3g}%"
         label = card.labels[1 - model.inside]
-        yield f"The cut-off{where} is a {chance} chance of {label!r}."
+        name = repr(label) if isinstance(label, str) else f"class {label!r}"
+        yield f"The cut-off{where} is a {chance} chance of {name}."
     elif card.cut_off_score:
         score = f"{card.cut_off_score:.3g}"
         yield f"The cut-off{where} is a decision_function of {score}."
@@ -129,7 +132,8 @@ def _points(card: Card, points: Points) -> Iterator[str]:
     rows = [("condition", "points")]
     for face, inequality in enumerate(card.wording.faces):
         if several:
-            owner = "" if model.binary else f", for {labels[model.owners[face]]!r}"
+            label = labels[model.owners[face]]
+            owner = "" if model.binary else f", for class {label!r}"
             rows += [("", "")] * bool(face) + [(f"face {face}{owner}:", "")]
             start = points.starts[face]
             rows.append(("  start with", "never" if start <= NEVER else _signed(start)))

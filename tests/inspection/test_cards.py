@@ -369,4 +369,4 @@ def test_a_reason_on_a_points_card_adds_up_to_its_total():
     assert len(sums) > 20
     for total, text in sums:
         assert f"a total of {total} and" in text
-        assert sum(map(int, re.findall(r"([+-]\d+) (?:as|to start)", text))) == total
+        assert sum(map(int, re.findall(r"([+-]\d+) (?:for|to start)", text))) == total

@@ -300,7 +300,7 @@ def test_the_card():
         "Class 'yes' if all of these hold, and otherwise 'no':",
         '  face 0: 0.012 * income - 1.5 * (home is "rent") > 0.79',
         "  face 1: debt <= 6363636",
-        "The cut-off, where the tightest face just holds, is a 50% chance of 'no'.",
+        "The cut-off, where a face only just holds, is a 50% chance of 'no'.",
         "A condition in brackets is 1 if it holds, else 0.",
         'If missing, count debt as 90, income as 90, home as "own".',
     ]
