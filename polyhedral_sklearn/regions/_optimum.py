@@ -79,6 +79,8 @@ def optima(problem: Problem, write: Writer, deadline: float) -> tuple[Any, Float
         x[pending] = _settle(problem, pending, found, write, monotonic() + seconds)
         confirmed = ~np.isnan(x[pending, 0])
         status[pending[confirmed]], pending = SOLVED, pending[~confirmed]
+        if not len(pending):
+            break
     return status, x
 
 
@@ -103,6 +105,8 @@ def _settle(
             if single:
                 good &= region.accepts(in_precision(table, "float32"))
             result[wanted[good]] = x[good]
+        if not np.isnan(result).any():
+            break
     return result
 
 
