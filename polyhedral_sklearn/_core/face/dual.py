@@ -98,7 +98,8 @@ class IterativeRegression:
         size, limit = len(active), MOST_STEPS
         if factorable := size**2 <= HELD_VALUES:
             product = size * min(2 * self._rows.gram.entries_per_row, size)
-            worth = active.sum() ** 3.0 / 3 / FACTOR_SPEED / product
+            # Twice its flops, as a stiff problem is likely to need float64.
+            worth = 2 * active.sum() ** 3.0 / 3 / FACTOR_SPEED / product
             limit = int(min(max(worth, TYPICAL_PRODUCTS / 4), limit))
         if not self._stiff and active.any():
             point, left = self._iterate(active, accuracy, limit)

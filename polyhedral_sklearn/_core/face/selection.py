@@ -11,7 +11,7 @@ from ..arrays import Floats, Indices, Mask, draw
 FEW_ROWS = 128  # a round with fewer new rows costs mainly its overhead
 _FRINGE = 1.1  # rows in a working set for each active one; products cost its square
 _POOL = 4  # rows scored in a round for each active one, at about the cost of solving
-_MOSTLY_KEPT = 0.85  # while this share is wanted, dropping the rest saves too little
+MOSTLY = 0.85  # with this share of some rows, leaving out the rest saves too little
 
 
 def near_margin(slack: Floats) -> Mask:
@@ -34,7 +34,7 @@ def next_rows(working: Indices, slack: Floats, support: Mask) -> Indices:
         return np.append(working[support], missed[draw(slack[missed], room)[0]])
     wanted = near_margin(slack)
     kept = wanted[working] | support
-    if kept.mean() < _MOSTLY_KEPT:
+    if kept.mean() < MOSTLY:
         working = working[kept]
     return np.append(working, np.flatnonzero(wanted & outside))
 

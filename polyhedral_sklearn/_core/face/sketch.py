@@ -12,9 +12,6 @@ from .objective import LOOSE_GAP, FaceProblem
 from .primal import PrimalRegression
 
 _FIRST_RANK = 64  # enough to show which rows are active, and which are hard to describe
-# A sketch takes rows · rank² flops and a product with G takes rows², so with a rank in
-# proportion to √rows the sketch costs a fixed number of products.
-_RANK_PER_ROOT = 5
 
 
 class Sketch(NamedTuple):
@@ -55,10 +52,11 @@ def sketch_of(
     gram, rough, active = rows.gram, rows.rough, slack > 0
     if gram.dimension < np.inf or not active.any():
         return Sketch(np.empty((len(slack), 0)), gram.diagonal[rows.ids])
-    rank = int(
-        min(_RANK_PER_ROOT * np.sqrt(active.sum()), HELD_VALUES // len(slack), most)
-    )
-    candidates = rows.ids[draw(chance * active, 3 * rank // 2)[0]]
+    # A sketch takes rows · rank² flops and a product with G takes rows², so this rank
+    # costs a few products for each digit of the cost, which is the detail that matters.
+    rank = 1 + 3 * np.sqrt(active.sum() * np.log1p(rows.cost.mean()))
+    rank = int(min(rank, HELD_VALUES // len(slack), most))
+    candidates = rows.ids[draw(chance * active, rank)[0]]
     span = span_of(gram, candidates, rank, 100 * gram.rough_error if rough else 1e-9)
     features = span.project(gram, rows.ids, rough)
     return Sketch(features, span.residual(gram, rows.ids, features))

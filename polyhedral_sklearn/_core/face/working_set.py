@@ -15,7 +15,7 @@ from .objective import (
     loss,
     may_be_rough,
 )
-from .selection import next_rows, pool_of
+from .selection import MOSTLY, next_rows, pool_of
 from .start import Start, cold_start, sampled_face, warm_start
 from .streamed import solve_streamed
 
@@ -70,8 +70,9 @@ def _optimise(rows: FaceProblem, start: Start) -> tuple[Face, Floats]:
     A round scores only a pool of rows near the margin, unless it closes the gap there.
     """
     working, slack, sketch = start
-    face, goal, before = None, max(_EARLY_GAP, rows.goal), np.inf
+    face, before, early = None, np.inf, len(working) < MOSTLY * len(slack)
     for _ in range(MOST_STEPS):
+        goal = max(_EARLY_GAP * early, _OWN_SHARE * rows.goal)
         part, pool = rows.take(working)._replace(goal=goal), pool_of(slack)
         best = solve_rows(part, slack[working], face, sketch and sketch.take(working))
         face, slack = best.face, np.full(len(slack), -np.inf)
@@ -81,9 +82,8 @@ def _optimise(rows: FaceProblem, start: Start) -> tuple[Face, Floats]:
             missed += _score(rows, face, slack)
             if _is_closed(best, missed, rows.goal, before):
                 return face, slack
-        before = np.inf if missed or goal > rows.goal else best.objective
+        before = np.inf if missed or early else best.objective
         early = np.count_nonzero(slack > 0) > 1.5 * np.count_nonzero(best.slack > 0)
-        goal = max(_EARLY_GAP * early, _OWN_SHARE * rows.goal)
         working = next_rows(working, slack, np.isin(part.ids, face.support))
     return best.face, rows.slack(best.face)
 
