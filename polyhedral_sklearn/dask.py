@@ -1,6 +1,7 @@
 """Fit on a Dask table that no one machine holds. This needs the ``dask`` extra."""
 
 import warnings
+from collections.abc import Iterator
 from copy import copy
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ from ._cluster.judge import Judge
 from ._cluster.partitions import partitions
 from ._cluster.sample import Quota
 from ._cluster.survey import Survey, survey
-from ._core.arrays import Floats, Indices
+from ._core.arrays import Indices
 from ._fit.estimator import PolyhedralClassifier
 from ._rules._classifier import PolyhedralRuleClassifier
 from ._validation import is_integer
@@ -21,6 +22,7 @@ __all__ = ["fit"]
 Estimator = TypeVar("Estimator", bound=PolyhedralClassifier | PolyhedralRuleClassifier)
 
 _MOST_PASSES = 6
+_CLEARLY_WORSE = 5e-4  # a rise in the error rate on the whole table
 
 
 def fit(
@@ -76,10 +78,10 @@ def fit(
     _check(estimator, max_rows)
     table = _Table(partitions(X, y, sample_weight), estimator, int(max_rows))
     last = table.fit(table.survey(None))
-    if not last.whole:
+    if not last.whole and isinstance(estimator, PolyhedralClassifier):
+        last = _best(list(_audited_rounds(table, last)))
+    elif not last.whole:  # rules have no status, which spares a pass
         last = table.fit(table.survey(last.judge))
-        if isinstance(estimator, PolyhedralClassifier):
-            last = _confirmed(table, last)
     for caught in last.warnings:
         warnings.warn(caught.message, stacklevel=2)
     estimator.__dict__ = vars(last.estimator)
@@ -145,23 +147,32 @@ class _Table:
         return _Round(fitted, judge, found.places(rows), whole, caught)
 
 
-def _confirmed(table: _Table, last: _Round) -> _Round:
-    """Fit again for as long as a model that is consistent on its sample errs elsewhere.
+def _audited_rounds(table: _Table, last: _Round) -> Iterator[tuple[float, _Round]]:
+    """Yield the first fit and those after it, with their errors on the whole table.
 
-    The next sample holds those errors, as in Clarkson's method.
+    There is a second, and another for as long as a model that is consistent on its
+    sample errs elsewhere. The next sample holds those errors, as in Clarkson's method.
     """
     while True:
         found = table.survey(last.judge)
-        score, margin = np.asarray(found.least)
-        wrong = last.judge.consistent & ~(score > 0)
-        if not wrong.any() or table.passes == _MOST_PASSES:
-            _restate(last.estimator, last.places, wrong, margin)
-            return last
+        error, score, margin = found.audit
+        wrong = last.judge.consistent & (score <= 0)
+        _restate(last.estimator, last.places, wrong, margin)
+        yield error, last
+        if table.passes == _MOST_PASSES or (table.passes > 2 and not wrong.any()):
+            return
         last = table.fit(found)
         del found  # or two samples would be held during the next pass
 
 
-def _restate(model: Any, places: Indices, wrong: Any, margin: Floats) -> None:
+def _best(rounds: list[tuple[float, _Round]]) -> _Round:
+    """Return the latest fit, unless the hard rows in its sample have misled it."""
+    least = min(error for error, _ in rounds)
+    most = least + _CLEARLY_WORSE if least else 0
+    return next(each for error, each in reversed(rounds) if error <= most)
+
+
+def _restate(model: Any, places: Indices, wrong: Any, margin: Any) -> None:
     """Make what a fit says of its sample true of the table.
 
     A refutation needs no check: rows that cannot be separated stay so among more rows.

@@ -1,20 +1,41 @@
 """What the workers ask of a fitted model: its worst rows, and those that matter."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import euclidean_distances
 
-from .._core.arrays import Floats, Mask
+from .._core.arrays import Floats, Indices, Mask
 from .._model.model import Model
 from .._spaces import kind_of
 from .._validation import as_numbers, take_weights
 from .sample import Rows, label_codes
 
 # How steeply a row's importance falls with its score on the right side. A noisy fit
-# rests on all rows within the margin, and a consistent one on the very nearest.
+# rests on many rows. A consistent one needs only those within its margin, the worst
+# first: with more of them, the next fit would take the table for a noisy one.
 _GENTLE, _STEEP = 2.0, 20.0
+
+
+class Audit(NamedTuple):
+    """How a model does on some rows. The defaults are for none.
+
+    `error` is the share of the table's weight that it gets wrong. `score` and `margin`
+    are each polyhedron's least, and are negative for a row on the wrong side.
+    """
+
+    error: float = 0.0
+    score: Floats | float = np.inf
+    margin: Floats | float = np.inf
+
+    def join(self, other: "Audit") -> "Audit":
+        """Return the audit of both sets of rows."""
+        return Audit(
+            self.error + other.error,
+            np.minimum(self.score, other.score),
+            np.minimum(self.margin, other.margin),
+        )
 
 
 @dataclass(frozen=True)
@@ -22,22 +43,24 @@ class Judge:
     """A model fitted to a sample.
 
     `units` is each face's score at a margin of 1, and `consistent` has an entry for
-    each polyhedron. `counted` marks the classes that have weight. The model's radius
-    is measured about one of `centres`.
+    each polyhedron. `shares` turns the weight of a row of each class into its share of
+    the table's. The model's radius is measured about one of `centres`.
     """
 
     model: Model
     units: Floats
     consistent: Mask
-    counted: Mask
+    shares: Floats
     centres: Floats
 
     @classmethod
     def of(cls, estimator: Any, rows: Rows, weight: Floats) -> "Judge":
         """Return the judge for an estimator that has been fitted to `rows`."""
         model, classes = estimator._model(), estimator.classes_
-        each = np.arange(len(classes))
-        counted = take_weights(None, estimator.class_weight, classes, each) > 0
+        labels = _positions(classes, rows.y)
+        weighted = take_weights(weight, estimator.class_weight, classes, labels)
+        shares = np.bincount(labels, weighted / weighted.sum())
+        shares = shares / np.maximum(np.bincount(labels, weight), 1e-300)
         status = getattr(estimator, "status_", "undecided")
         consistent = np.broadcast_to(status == "consistent", len(model.polyhedra()))
         units, centres = np.ones(len(model.intercept)), np.empty((0, 0))
@@ -47,28 +70,23 @@ class Judge:
             if kind_of(estimator.kernel).form == "numbers":
                 mean = as_numbers(rows.X).T @ (weight / weight.sum())
                 centres = np.array([0 * mean, mean])
-        units = np.where(units > 0, units, np.inf)
-        return cls(model, units, consistent, counted, centres)
+        units = np.where(units > 0, units, np.inf)[:, None]
+        return cls(model, units, consistent, shares, centres)
 
-    def score(self, X: Any, y: Any, weight: Floats) -> tuple[Floats, Floats]:
-        """Return each row's nearness, and each polyhedron's least score and margin.
-
-        Both of those are signed so that a row on the wrong side is negative.
-        """
-        model, (codes, names) = self.model, label_codes(y)
-        labels = np.searchsorted(model.classes, names)[codes]
-        counts = (weight > 0) & self.counted[labels]
-        nearness = np.full(len(y), -np.inf)
-        least = np.full((2, len(self.consistent)), np.inf)
+    def score(self, X: Any, y: Any, weight: Floats) -> tuple[Floats, Audit]:
+        """Return each row's nearness, and the audit of the rows that have weight."""
+        model, labels = self.model, _positions(self.model.classes, y)
+        share = weight * self.shares[labels]
+        nearness, audit = np.full(len(y), -np.inf), Audit()
         for span, scores, _ in model.chunks(model.prepare(X)):
-            for k, faces in enumerate(model.polyhedra()):
-                sign = np.where(labels[span] == model.owners[faces.start], 1, -1)
-                score = sign * scores[faces].min(axis=0)
-                margin = sign * (scores[faces] / self.units[faces, None]).min(axis=0)
-                worst = np.min([score, margin], 1, initial=np.inf, where=counts[span])
-                least[:, k] = np.minimum(least[:, k], worst)
-                nearness[span] = np.maximum(nearness[span], self._nearness(score, k))
-        return np.where(counts, nearness, -np.inf), least
+            sign = np.where(labels[span] == np.unique(model.owners)[:, None], 1, -1)
+            depth = self._least(scores)
+            score, margin = sign * depth, sign * self._least(scores / self.units)
+            wrong = score[0] <= 0 if model.binary else depth.argmax(0) != labels[span]
+            least = np.min([score, margin], 2, initial=np.inf, where=share[span] > 0)
+            audit = audit.join(Audit(share[span] @ wrong, *least))
+            nearness[span] = self._nearness(score)
+        return np.where(share > 0, nearness, -np.inf), audit
 
     def distances(self, X: Any, weight: Floats) -> Floats:
         """Return each row's squared distance from each centre; 0 without weight."""
@@ -77,7 +95,17 @@ class Judge:
         squared = euclidean_distances(self.centres, as_numbers(X), squared=True)
         return (squared * (weight > 0)).T
 
-    def _nearness(self, score: Floats, polyhedron: int) -> Floats:
-        if self.consistent[polyhedron]:
-            return _STEEP * (1 - score)
-        return -np.logaddexp(0, _GENTLE * score / (self.model.points_per_logit or 1))
+    def _least(self, scores: Floats) -> Floats:
+        return np.array([scores[faces].min(axis=0) for faces in self.model.polyhedra()])
+
+    def _nearness(self, score: Floats) -> Floats:
+        """Return the logarithm of each row's importance to any of the polyhedra."""
+        scale = _GENTLE / (self.model.points_per_logit or 1)
+        steep = np.where(score < 1, _STEEP * (1 - score), -np.inf)
+        gentle = -np.logaddexp(0, scale * score)
+        return np.where(self.consistent[:, None], steep, gentle).max(axis=0)
+
+
+def _positions(classes: Any, y: Any) -> Indices:
+    codes, labels = label_codes(y)
+    return np.searchsorted(classes, labels)[codes]

@@ -131,7 +131,8 @@ class Sample:
         rows, cap = self.rows, self.quota.for_each_class(self.counts)
         plain, near = rows.priorities()
         kept = _indispensable(rows)
-        kept[_highest(near, self.quota.by_nearness)] = True
+        nearest = _highest(near, self.quota.by_nearness)
+        kept[nearest[near[nearest] > -np.inf]] = True
         for own in _by_class(rows.y).values():
             kept[own[_highest(plain[own], cap)]] = True
         return replace(self, rows=rows.take(np.flatnonzero(kept)))
@@ -159,6 +160,9 @@ def _highest(values: Floats, count: int) -> Indices:
 
 
 def _bar(values: Floats, count: int) -> float:
+    """Return the lowest priority that is kept, if there was no room for the rest."""
+    if len(values) < count:
+        return -np.inf
     return float(values[_highest(values, count)].min(initial=np.inf))
 
 

@@ -1,13 +1,14 @@
 """One pass over the table: a task for each partition, and a tree that merges them."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from dask import delayed
 
-from .._core.arrays import Floats, Indices
-from .judge import Judge
+from .._core.arrays import Indices
+from .judge import Audit, Judge
 from .partitions import read
 from .sample import Quota, Rows, Sample
 
@@ -18,13 +19,12 @@ _MERGED_AT_ONCE = 4
 class Survey:
     """What a pass found in some partitions, of these `lengths`.
 
-    `sample` is None if they are all empty. `least` is the second result of
-    `Judge.score`, and infinite where no row was judged.
+    `sample` is None if they are all empty.
     """
 
     lengths: list[int]
     sample: Sample | None
-    least: Floats | float
+    audit: Audit
 
     def places(self, rows: Rows) -> Indices:
         """Return the positions of rows in the whole table."""
@@ -63,17 +63,16 @@ def _survey_partition(
 ) -> Survey:
     X, y, weight = read(index, X, y, weight)
     if not (size := len(y)):
-        return Survey([0], None, np.inf)
-    least: Floats | float = np.inf
-    nearness, distances = np.zeros(size), np.empty((size, 0))
+        return Survey([0], None, Audit())
+    nearness, audit, distances = np.zeros(size), Audit(), np.empty((size, 0))
     if judge is not None:
-        nearness, least = judge.score(X, y, weight)
+        nearness, audit = judge.score(X, y, weight)
         distances = judge.distances(X, weight)
     # The same numbers in every pass: a row that mattered and still does is kept.
     luck = np.random.default_rng([seed, index]).exponential(size=size)
     place = np.broadcast_to(index, size), np.arange(size)
     rows = Rows(X, y, weight, *place, luck, nearness, distances)
-    return Survey([size], Sample.of(rows, quota), least)
+    return Survey([size], Sample.of(rows, quota), audit)
 
 
 def _merge(*surveys: Survey) -> Survey:
@@ -81,5 +80,5 @@ def _merge(*surveys: Survey) -> Survey:
     return Survey(
         [length for each in surveys for length in each.lengths],
         Sample.merged(samples) if samples else None,
-        np.min(np.broadcast_arrays(*(each.least for each in surveys)), axis=0),
+        reduce(Audit.join, (each.audit for each in surveys)),
     )

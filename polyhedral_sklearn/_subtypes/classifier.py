@@ -151,7 +151,8 @@ class PolyhedralSubtypeClassifier(FaceClassifier):
         draft = copy(self)
         draft.__dict__ = without_fit(vars(self))
         data = draft._take_training_data(X, y, sample_weight)
-        ids, labels, weight = canonical_rows(data)
+        distinct = canonical_rows(data)
+        ids, labels, weight = distinct.ids, distinct.labels, distinct.weight
         rows = dense(take(data.X, ids)).astype(np.float64, copy=False)
         inside = take_inside(self.inside, data.classes)
         inside = _tighter(rows, labels, weight) if inside is None else inside

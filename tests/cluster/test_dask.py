@@ -100,6 +100,16 @@ def test_when_the_passes_run_out_the_status_is_undecided(monkeypatch):
     assert model.margin_ == pytest.approx(least_margin(model, X, y))
 
 
+def test_a_later_fit_that_is_clearly_worse_is_passed_over(monkeypatch):
+    own, signs = Proper.fit, iter([1, -1])
+    monkeypatch.setattr(
+        Proper, "fit", lambda self, X, y, weight: own(self, next(signs) * X, y, weight)
+    )
+    model = fit(Proper(t=1), *lazy(X, NOISY), max_rows=500)
+    assert model.score(X, NOISY) > 0.6
+    assert verify(model.certificate_, X, NOISY)
+
+
 def test_each_of_many_classes_has_its_own_true_status():
     y = np.array(["a", "b", "in"])[np.where(Y, 2, NOISY)]
     model = fit(Improper(gamma=0.03), *lazy(X, y), max_rows=900)
