@@ -1,52 +1,101 @@
-"""Speed of the RBF kernel, as speed-ups over SVC with C = 1 / gamma²."""
+"""Speed of one RBF face for each class, beside SVC at the same price of slack."""
 
+from collections.abc import Callable
 from functools import partial
 from statistics import geometric_mean
 from typing import Any
 
+import pandas as pd
+from sklearn.datasets import load_digits
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
 from polyhedral_sklearn.datasets import make_polyhedron
 
-from .data import Source, Split
-from .measure import both_ways, seconds, table
+from .data import Source, Split, hold_out
+from .measure import seconds, table
 
-SETS = ["spambase", "phoneme", "magic", "letter", "a9a", "mnist5k"]
-MANY_CLASSES = ["segment", "satimage", "pendigits", "letter", "mnist5k"]
-_TIMED_TEST_ROWS = 6000
-# Where the default SVC takes more seconds than this, the extra runs take minutes.
-_PATIENCE = 30
+# The solver's constants were chosen on the first group of each, and not on the second.
+TWO_CLASSES = {
+    "tuned on": ["spambase", "phoneme", "magic", "letter", "shuttle"],
+    "held back": ["concrete", "cells", "credit", "pendigits", "mnist5k", "a9a"],
+}
+MANY_CLASSES = {
+    "tuned on": ["segment", "satimage", "letter", "shuttle"],
+    "held back": ["digits", "pendigits", "mnist5k"],
+}
+_TABLES = ["concrete", "cells", "credit"]
+_A9A_ROWS = 8000  # SVC takes minutes on all of them
+_TEST_ROWS = 3000
+_timed = partial(seconds, runs=5, enough=1.0)
 
 
 def run(source: Source) -> str:
-    one_face, default = [], []
-    for name in source.pick(SETS, SETS[:1]):
-        split = source.split(name, two_classes=True)
-        rows = [_one_face(name, split, 1)]
-        if rows[0]["SVC, s"] < _PATIENCE:
-            rows.append(_one_face(name, split, 0.3))
-        one_face += rows
-        default.append(_default(name, split, rows[0]["SVC, s"]))
-    header = ["set", "ours, s", "ours / SVC()", "one thread", "ours / SVC(C=100)"]
-    tables = _table(one_face), table([*header, "faces", "accuracy"], default)
-    return "One face:\n\n{}\n\nDefault parameters:\n\n{}".format(*tables)
+    """Two classes, as speed-ups: more is better."""
+    header = ["fit speed-up", "one thread", "predict speed-up"]
+    return _report(source, TWO_CLASSES, True, header, lambda ours, svc: svc / ours)
 
 
 def run_classes(source: Source) -> str:
-    """Default fits with many classes."""
+    """All classes, as our time over SVC's: less is better."""
+    header = ["fit, ours / SVC", "one thread", "predict, ours / SVC"]
+    return _report(source, MANY_CLASSES, False, header, lambda ours, svc: ours / svc)
+
+
+def _report(
+    source: Source,
+    groups: dict[str, list[str]],
+    two_classes: bool,
+    header: list[str],
+    ratio: Callable[[float, float], float],
+) -> str:
     rows: list[list[Any]] = []
-    for name in source.pick(MANY_CLASSES, MANY_CLASSES[:1]):
-        X, X_test, y, y_test = source.split(name)
-        models = Proper(kernel="rbf"), SVC(C=100)
-        ours, theirs = (seconds(partial(model.fit, X, y)) for model in models)
-        scores = (f"{model.score(X_test, y_test):.2%}" for model in models)
-        rows.append([name, y.max() + 1, theirs, ours / theirs, *scores])
-    mean = geometric_mean(row[3] for row in rows)
-    header = ["set", "classes", "SVC, s", "ours / SVC", "accuracy", "SVC's"]
-    return table(header, [*rows, ["**geometric mean**", "", "", mean, "", ""]])
+    for group, names in groups.items():
+        ratios = []
+        for name in source.pick(names, ["planted"]):
+            split = _split(source, name, two_classes)
+            for gamma in source.pick([0.3, 0.1], [0.3]):
+                times, accuracies = _compare(split, gamma)
+                ratios.append([ratio(*pair) for pair in times])
+                size = f"{len(split.y):,}"
+                rows.append([name, size, gamma, times[0][1], *ratios[-1], *accuracies])
+        means = map(geometric_mean, zip(*ratios, strict=True))
+        rows.append([f"**{group}: geometric mean**", "", "", "", *means, "", ""])
+    return table(["set", "rows", "gamma", "SVC, s", *header, "accuracy", "SVC's"], rows)
+
+
+def _compare(split: Split, gamma: float) -> tuple[list[tuple[float, float]], list[str]]:
+    """Return our and SVC's times to fit, to fit on one thread, and to predict."""
+    X, y = split.X, split.y
+    X_test, y_test = split.X_test[:_TEST_ROWS], split.y_test[:_TEST_ROWS]
+    model = Proper(1, gamma, kernel="rbf")
+    ours = _timed(partial(model.fit, X, y))
+    with threadpool_limits(1):
+        alone = _timed(partial(model.fit, X, y))
+    svc = SVC(C=1 / (gamma * model.radius_) ** 2)
+    theirs = _timed(partial(svc.fit, X, y))
+    answer, peers = (seconds(partial(m.predict, X_test), 3, 0.3) for m in (model, svc))
+    accuracies = [f"{m.score(X_test, y_test):.1%}" for m in (model, svc)]
+    return [(ours, theirs), (alone, theirs), (answer, peers)], accuracies
+
+
+def _split(source: Source, name: str, two_classes: bool) -> Split:
+    if name == "digits":
+        X, y = load_digits(return_X_y=True)
+        return hold_out(X / 16, y, 0)
+    if name in _TABLES:
+        frame = pd.read_csv(f"{source.folder}/{name}.csv.gz")
+        y = pd.factorize(frame.pop("target"), sort=True)[0]
+        frame = pd.get_dummies(frame, dtype=float)
+        return hold_out(
+            StandardScaler().fit_transform(frame.fillna(frame.median())), y, 0
+        )
+    split = source.split(name, two_classes=two_classes)
+    size = _A9A_ROWS if name == "a9a" else None
+    return split._replace(X=split.X[:size], y=split.y[:size])
 
 
 def run_callable(source: Source) -> str:
@@ -68,61 +117,3 @@ def _pairs(model: Any, X: Any, y: Any) -> int:
 
     model.set_params(kernel=kernel).fit(X, y)
     return sum(asked)
-
-
-def _default(name: str, split: Split, default_svc: float) -> list[Any]:
-    X, X_test, y, y_test = split
-    model = Proper(kernel="rbf")
-    ours = seconds(fit := partial(model.fit, X, y))
-    alone: Any = "not run"
-    matched: Any = "not run"
-    if default_svc < _PATIENCE:
-        with threadpool_limits(1):
-            alone = seconds(fit) / default_svc
-        matched = ours / seconds(partial(SVC(C=100).fit, X, y))
-    accuracy = f"{model.score(X_test, y_test):.1%}"
-    return [name, ours, ours / default_svc, alone, matched, model.n_faces_, accuracy]
-
-
-def _one_face(name: str, split: Split, gamma: float) -> dict[str, Any]:
-    X, X_test, y, y_test = split
-    model, svc = Proper(1, gamma, kernel="rbf"), SVC(C=1 / gamma**2)
-    batch = X_test[:_TIMED_TEST_ROWS]
-    theirs, ours = seconds(partial(svc.fit, X, y)), both_ways(partial(model.fit, X, y))
-    answer = seconds(partial(svc.predict, batch), 3, 2)
-    predict = both_ways(partial(model.predict, batch))
-    row = {
-        "set": name,
-        "gamma": str(gamma),
-        "SVC, s": theirs,
-        "fit speed-up": theirs / ours[0],
-        "one thread": theirs / ours[1],
-        "predict speed-up": answer / predict[0],
-        "predict, one thread": answer / predict[1],
-        "accuracy": f"{model.score(batch, y_test[: len(batch)]):.1%}",
-        "SVC's": f"{svc.score(batch, y_test[: len(batch)]):.1%}",
-    }
-    if (intel := _intel_svc()) is not None:
-        fit = partial(intel(C=svc.C).fit, X, y)
-        row["fit speed-up over intelex"] = seconds(fit) / ours[0]
-    return row
-
-
-def _intel_svc() -> Any:
-    try:
-        from sklearnex.svm import SVC as IntelSVC
-    except ImportError:
-        return None
-    return IntelSVC
-
-
-def _table(rows: list[dict[str, Any]]) -> str:
-    means = [
-        geometric_mean(row[key] for row in rows)
-        if "speed" in key or "thread" in key
-        else ""
-        for key in list(rows[0])[1:]
-    ]
-    return table(
-        list(rows[0]), [*(r.values() for r in rows), ["**geometric mean**", *means]]
-    )

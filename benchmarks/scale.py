@@ -39,9 +39,9 @@ def run(source: Source) -> str:
             ),
             _measure(
                 "RBF, rows",
-                f"{m // 4:,} × 10",
+                f"{m:,} × 10",
                 Proper(kernel="rbf"),
-                *_noisy(m // 4, 10),
+                *_noisy(m, 10),
             ),
         ]
         X, y = _noisy(m // 10, 10)
@@ -76,7 +76,7 @@ def _measure(what: str, size: str, model: Proper, X: Any, y: Any) -> list[Any]:
     return [
         what,
         size,
-        traced if traced > 30 else seconds(fit, 3),
+        traced if traced > 10 else seconds(fit, 3, 1),
         X.nbytes / 2**20,
         peak[0],
     ]
