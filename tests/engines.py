@@ -138,6 +138,7 @@ class Spark(Engine):
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.host": "127.0.0.1",
             "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
             "spark.sql.session.timeZone": "America/Chicago",
         }
         builder = SparkSession.builder.master("local[1]").config(map=settings)

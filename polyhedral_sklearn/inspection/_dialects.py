@@ -1,16 +1,9 @@
-"""How each database spells names and values, and reads a column as the model does."""
+"""The databases that SQL is written for."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
-from .._model.table import Kind, kind_of_cell, plain
-
-# Longer lists are bracketed in groups of this size. SQLite allows an expression a
-# depth of 1,000, a union 500 members and a function 127 arguments.
-_CHAIN = 100
-_MICROSECONDS_A_DAY = 86400e6
+from ._dialect import Dialect, Standard, import_sqlglot, quoted
 
 # SQLite keeps dates as text, and its own functions round them to milliseconds.
 _SQLITE_MICROSECONDS = (
@@ -28,174 +21,15 @@ _POSTGRES_NUMBER = (
 )
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """Templates, in which ``{0}`` is an operand. sqlglot quotes names and text.
-
-    Attributes
-    ----------
-    name : str
-        The dialect's name, here and in sqlglot.
-    float_type, float_literal
-        Double precision. A literal has an exponent, which most take to mean that.
-    any_number : str or None
-        A column of numbers or booleans as a double, if a cast does not do that.
-    nan_to_null : str
-        Where NaN can be stored it sorts above every number, or else compares as false.
-    is_missing : str
-        A test for NULL or NaN in a column of any type.
-    exact_text : str
-        A column of text or an enum in a form that compares case and trailing spaces.
-    microseconds : str
-        A date or a timestamp since 1970.
-    unreadable : dict
-        For each kind, a test for cells that a loosely typed column should not hold.
-    banned : str or None
-        A pattern for names that cannot be quoted safely.
-    """
-
-    name: str
-    microseconds: str
-    float_type: str = "DOUBLE"
-    float_literal: str = "{0}"
-    any_number: str | None = None
-    nan_to_null: str = "{0}"
-    is_missing: str = "{0} IS NULL"
-    exact_text: str = "{0}"
-    truth: str = "(1 = {0})"  # SQLite would take TRUE for a column of that name
-    log: str = "LN"
-    least: str = "LEAST"
-    greatest: str = "GREATEST"
-    unreadable: Mapping[Kind, str] = field(default_factory=dict)
-    banned: str | None = None
-    names_have_case: bool = False
-
-    def column(self, name: str) -> str:
-        """Return a quoted name."""
-        if found := re.search(self.banned or "\0", _without_nul(name)):
-            raise ValueError(
-                f"The column name {name!r} holds {found[0]!r}, which {self.name} does "
-                "not take as text. Rename the column, and pass feature_names."
-            )
-        return self._identifier(name)
-
-    def read(self, column: str, kind: Kind) -> str:
-        """Return a column as exact text, or as a double in a term's own units."""
-        if kind == "text":
-            return self.exact_text.format(column)
-        if kind == "date":
-            ticks = self._cast(self.microseconds.format(column))
-            return f"({ticks} / {self.double(_MICROSECONDS_A_DAY)})"
-        if self.any_number:
-            return self.any_number.format(column)
-        return self._cast(column)
-
-    def double(self, value: float) -> str:
-        """Return a number in double precision, with all its digits."""
-        text = repr(float(value) + 0.0).replace("inf", "9e999")
-        return self.float_literal.format(
-            text if "e" in text else f"{text.removesuffix('.0')}e0"
-        )
-
-    def label(self, value: Any) -> str:
-        """Return a label or a category, in its own type."""
-        if isinstance(value, str):
-            return self._string(_without_nul(str(value)))
-        kind = kind_of_cell(value)
-        if kind == "boolean":
-            return self.truth.format(int(value))
-        if kind == "number":
-            value = plain(value)
-            return str(value) if isinstance(value, int) else self.double(value)
-        raise ValueError(
-            f"The value {value!r} cannot be written in SQL. Labels and categories must "
-            "be text, numbers or booleans."
-        )
-
-    def category(self, value: Any) -> str:
-        """Return text in the form in which `read` gives a column."""
-        return self.label(value)
-
-    def extreme(self, items: Sequence[str], largest: bool) -> str:
-        """Return the least or the largest of some numbers, none of them NULL."""
-        call = f"{self.greatest if largest else self.least}({{}})"
-        if len(items) > _CHAIN:
-            return self.extreme(
-                [self.extreme(r, largest) for r in _runs(items)], largest
-            )
-        return call.format(",\n    ".join(items)) if len(items) > 1 else items[0]
-
-    def clip(self, x: str, low: float, high: float) -> str:
-        """Return x kept between two numbers, which may be infinite."""
-        if low > -float("inf"):
-            x = f"{self.greatest}({x}, {self.double(low)})"
-        return f"{self.least}({x}, {self.double(high)})" if high < float("inf") else x
-
-    def name_check(self, names: Sequence[str]) -> list[str]:
-        """Return the branches, if any are needed, that fail for an unknown name."""
-        return []
-
-    def _cast(self, value: str) -> str:
-        return f"CAST({value} AS {self.float_type})"
-
-    def _identifier(self, name: str) -> str:
-        return str(_sqlglot().to_identifier(name, quoted=True).sql(self.name))
-
-    def _string(self, text: str) -> str:
-        return str(_sqlglot().Literal.string(text).sql(self.name))
-
-
-@dataclass(frozen=True)
-class Standard(Dialect):
-    """What SQLite, DuckDB and PostgreSQL have in common. It needs no sqlglot."""
-
-    alias: str = "v"  # no column may have this name
-
-    def extreme(self, items: Sequence[str], largest: bool) -> str:
-        if len(items) == 1:
-            return items[0]
-        rows = [f"SELECT {item} AS {self.alias}" for item in items]
-        union = chain(rows, "\n    UNION ALL ", "SELECT * FROM ({}) AS faces")
-        function = "MAX" if largest else "MIN"
-        return f"(SELECT {function}({self.alias}) FROM ({union}) AS faces)"
-
-    def clip(self, x: str, low: float, high: float) -> str:
-        ends = [
-            (sign, self.double(end))
-            for sign, end in (("<", low), (">", high))
-            if abs(end) < float("inf")
-        ]
-        cases = " ".join(f"WHEN {x} {sign} {end} THEN {end}" for sign, end in ends)
-        return f"CASE {cases} ELSE {x} END" if cases else x
-
-    def name_check(self, names: Sequence[str]) -> list[str]:
-        """SQLite takes an unknown "name" for text, but refuses an unknown `name`.
-
-        The others have no backticks, but they nest comments, and so skip this branch.
-        """
-        marked = [
-            _quoted(name, "`") for name in names if not re.search(r"/\*|\*/", name)
-        ]
-        never = chain([f"{name} <> {name}" for name in marked], " OR ")
-        check = f"/* SQLite checks the names: /* */ WHEN {never} THEN NULL -- */"
-        return [check] if marked else []
-
-    def _identifier(self, name: str) -> str:
-        return _quoted(name, '"')
-
-    def _string(self, text: str) -> str:
-        return _quoted(text, "'")
-
-
 class _SQLite(Dialect):
     def _identifier(self, name: str) -> str:
-        return _quoted(name, "`")  # an unknown name in double quotes would pass as text
+        return quoted(name, "`")  # an unknown name in double quotes would pass as text
 
 
 class _MySQL(Dialect):
     def _string(self, text: str) -> str:
         if text.isascii() and "\\" not in text:
-            return _quoted(text, "'")
+            return quoted(text, "'")
         # This means the same in every sql_mode and character set of a connection.
         return f"CONVERT(X'{text.encode().hex()}' USING utf8mb4)"
 
@@ -238,8 +72,11 @@ _NAMED = [
         "duckdb",
         "EPOCH_US({0})",
         nan_to_null="NULLIF({0}, 'NaN')",
-        is_missing=_null_or("CAST({0} AS TEXT) IN ('nan', '-nan')"),
+        is_missing=_null_or(
+            "TYPEOF({0}) IN ('DOUBLE', 'FLOAT') AND {0}::TEXT LIKE '%nan'"
+        ),
         exact_text="CAST({0} AS TEXT) COLLATE C",
+        lookup="[{0}][LIST_POSITION([{1}], {2})]",
     ),
     Dialect(
         "postgres",
@@ -248,7 +85,10 @@ _NAMED = [
         float_literal="{0}::float8",
         any_number=_POSTGRES_NUMBER,
         nan_to_null="NULLIF({0}, 'NaN')",
-        is_missing=_null_or("{0}::text = 'NaN'"),
+        is_missing=_null_or(
+            "{0}::text = 'NaN'"
+            " AND pg_typeof({0})::text IN ('real', 'double precision', 'numeric')"
+        ),
         exact_text='{0}::text COLLATE "C"',
         names_have_case=True,
     ),
@@ -262,16 +102,18 @@ _NAMED = [
         "TIMESTAMPDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP_NTZ),"
         " CAST({0} AS TIMESTAMP_NTZ))",
         nan_to_null="NANVL({0}, NULL)",
-        is_missing=_null_or("CAST({0} AS STRING) = 'NaN'"),
+        is_missing=_null_or(
+            "TYPEOF({0}) IN ('double', 'float') AND STRING({0}) = 'NaN'"
+        ),
         exact_text="CAST({0} AS STRING)",
+        lookup="ELEMENT_AT(ARRAY({0}), CAST(ARRAY_POSITION(ARRAY({1}), {2}) AS INT))",
         banned=r"\$\{",
     ),
     Dialect(
         "bigquery",
         "UNIX_MICROS(CAST({0} AS TIMESTAMP))",
         float_type="FLOAT64",
-        any_number="CASE CAST({0} AS STRING) WHEN 'true' THEN 1e0 WHEN 'false' THEN 0e0"
-        " ELSE CAST(CAST({0} AS STRING) AS FLOAT64) END",
+        boolean="CAST({0} AS INT64)",
         nan_to_null="IF(IS_NAN({0}), NULL, {0})",
         is_missing=_null_or("{0} <> {0}"),
         banned=r"[\\`.]",
@@ -301,7 +143,7 @@ def take_dialect(name: Any, columns: Sequence[str]) -> Dialect:
     """Return the dialect of this name, for a table with these columns."""
     if name is None:
         alias, taken = "v", {column.casefold() for column in columns}
-        while alias in taken:
+        while any(name.startswith(alias) for name in taken):
             alias += "v"
         return Standard(
             "standard SQL",
@@ -316,38 +158,5 @@ def take_dialect(name: Any, columns: Sequence[str]) -> Dialect:
         raise ValueError(
             f"dialect must be None or one of {list(DIALECTS)}. Got {name!r}."
         )
-    _sqlglot()
+    import_sqlglot()
     return DIALECTS[name]
-
-
-def chain(items: Sequence[str], operator: str, group: str = "({})") -> str:
-    """Join items, in nested groups if there are many."""
-    if len(items) > _CHAIN:
-        groups = [group.format(operator.join(run)) for run in _runs(items)]
-        return chain(groups, operator, group)
-    return operator.join(items)
-
-
-def _runs(items: Sequence[str]) -> list[Sequence[str]]:
-    return [items[i : i + _CHAIN] for i in range(0, len(items), _CHAIN)]
-
-
-def _quoted(text: str, quote: str) -> str:
-    return quote + text.replace(quote, 2 * quote) + quote
-
-
-def _without_nul(text: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"SQL cannot hold the NUL character in {text!r}.")
-    return text
-
-
-def _sqlglot() -> Any:
-    try:
-        from sqlglot import exp
-    except ImportError as error:
-        raise ImportError(
-            "An SQL dialect needs sqlglot. Install the package's 'sql' extra, or run: "
-            "pip install sqlglot"
-        ) from error
-    return exp

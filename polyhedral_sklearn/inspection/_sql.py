@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from .._model.model import NEVER, Link, Model
-from ._dialects import Dialect, chain, take_dialect
+from ._dialect import Dialect, chain
+from ._dialects import take_dialect
 from ._pipeline import take_apart
 from ._sql_faces import SqlFaces
 from ._wording import column_names
@@ -121,10 +122,7 @@ def _deepest(faces: SqlFaces) -> str:
     """Return the first class whose depth is the greatest."""
     model, dialect = faces.model, faces.dialect
     depths = [faces.depth(span) for span in model.polyhedra()]
-    *labels, last = map(dialect.label, model.classes)
-    cases = [f"WHEN {d} THEN {label}" for d, label in zip(depths, labels, strict=False)]
-    greatest = dialect.extreme(depths, largest=True)
-    return "\n    ".join([f"CASE {greatest}", *cases, f"ELSE {last} END"])
+    return dialect.first_greatest(depths, list(map(dialect.label, model.classes)))
 
 
 def _score(faces: SqlFaces, position: int) -> str:

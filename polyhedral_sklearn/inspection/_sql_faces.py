@@ -12,7 +12,7 @@ from .._core.arrays import Floats
 from .._model.table import NAN, date_text
 from .._model.term import Term, in_order
 from .._model.term_model import TermModel
-from ._dialects import Dialect, Standard, chain
+from ._dialect import Dialect, Standard, chain
 
 _WHOLE = 2**53  # larger integers are told apart only as integers
 _PLUS = "\n      + "
@@ -76,7 +76,9 @@ class _SqlColumn:
         if self.kind in ("number", "boolean"):
             self.cell = dialect.nan_to_null.format(self.stored)
         self._largest = dialect.double(float_info.max)
-        self.any_kind = all(term.only_missing for term in (*terms, *guards))
+        # A step that only looks for missing cells does not show what the others are.
+        only_missing = all(term.only_missing for term in (*terms, *guards))
+        self.any_kind = only_missing and self.kind == "number"
         self.listed = in_order({c for term in terms for c in term.cases} - {NAN})
 
     def part(self, coef: Floats) -> str:

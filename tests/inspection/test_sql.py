@@ -1,5 +1,7 @@
 """What is particular to SQL: quoting, arithmetic, ties and SQLite's limits."""
 
+import sqlite3
+import sys
 from itertools import product
 
 import numpy as np
@@ -7,13 +9,24 @@ import pandas as pd
 import pytest
 from cards import by_text
 from exports import by_sql, with_faces, with_random_faces
+from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import Binarizer, FunctionTransformer, OneHotEncoder
 
-from polyhedral_sklearn import ProperPolyhedralClassifier
+from polyhedral_sklearn import PolyhedralRuleClassifier, ProperPolyhedralClassifier
 from polyhedral_sklearn.inspection import export_sql, export_text
 
+DIALECTS = [
+    "sqlite",
+    "duckdb",
+    "postgres",
+    "mysql",
+    "spark",
+    "bigquery",
+    "snowflake",
+    "tsql",
+]
 AWKWARD = [
     *("it's", 'say "hi"', "two\nlines", "100%s", "$1 :a ?", "a -- b", "/* c", "a;b"),
     *(
@@ -111,3 +124,78 @@ def test_what_sql_cannot_say():
     curved = ProperPolyhedralClassifier(1, kernel="rbf").fit(GRID, GRID[:, 0] > 0)
     with pytest.raises(ValueError, match=r"kernel='linear'.*'rbf'"):
         export_sql(make_pipeline(curved))
+
+
+def test_bad_arguments_are_named():
+    two = with_faces([[1, 1]], [0], ["a"], ["a", "b"])
+    three = with_faces(np.eye(3), [0] * 3, list("abc"), list("abc"))
+    plain = ProperPolyhedralClassifier(1).fit(GRID, GRID[:, 0] > 0)
+    for model, options, message in [
+        (two, {"dialect": "oracle"}, "'sqlite', 'duckdb', .*'tsql'.* Got 'oracle'"),
+        (two, {"output": "proba"}, "'label', 'score', 'probability'"),
+        (two, {"output": "score", "inside_class": "c"}, "Got 'c'"),
+        (three, {"output": "score"}, r"inside_class .* \['a', 'b', 'c'\]"),
+        (plain, {"output": "probability"}, "CalibratedClassifierCV"),
+        (two, {"feature_names": ["P", "p"], "dialect": "duckdb"}, "ignores case"),
+        (two, {"feature_names": ["${a}", "b"], "dialect": "spark"}, "Rename"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            export_sql(model, **options)
+
+
+def test_only_a_dialect_needs_sqlglot(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sqlglot", None)
+    model = with_faces([[1, 1]], [0], ["a"], ["a", "b"])
+    assert by_sql(export_sql(model), GRID) == model.predict(GRID).tolist()
+    with pytest.raises(ImportError, match="'sql' extra"):
+        export_sql(model, dialect="sqlite")
+
+
+@pytest.mark.parametrize("dialect", [None, "sqlite"])
+def test_the_last_step_alone_names_columns_that_the_table_lacks(dialect):
+    table = pd.DataFrame(GRID, columns=["dose", "time"])
+    model = with_random_faces([SimpleImputer()], table)
+    with pytest.raises(sqlite3.OperationalError, match="no such column: x0"):
+        by_sql(export_sql(model[-1], dialect=dialect), table)
+
+
+def test_sqlite_reads_text_only_if_it_is_a_number():
+    model = with_faces([[1]], [-1], ["a"], ["a", "b"])
+    table = pd.DataFrame({"x0": ["2.5", "0", "", "n/a", "2 kg"]})
+    expression = export_sql(model, dialect="sqlite")
+    assert by_sql(expression, table) == ["a", "b", None, None, None]
+
+
+def test_sqlite_reads_dates_with_offsets_and_no_other_text():
+    days = pd.DataFrame({"d": pd.date_range("2021-01-01", periods=60)})
+    model = PolyhedralRuleClassifier().fit(days, np.arange(60) > 30)
+    texts = ["2021-01-09", "2021-02-01T23:59:59.9996+02:00", "2021-02-03 04:05", None]
+    moments = pd.DataFrame({"d": pd.to_datetime(texts, utc=True, format="ISO8601")})
+    expression = export_sql(model, dialect="sqlite", output="score")
+    scores = by_sql(expression, pd.DataFrame({"d": [*texts, "3/2/2021", 2459000]}))
+    assert scores == [*model.decision_function(moments), None, None]
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_every_dialect_parses_and_names_its_columns(dialect):
+    sqlglot = pytest.importorskip("sqlglot")
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "it's": rng.choice(AWKWARD, 30),
+            'say "hi"': rng.choice([1, 2, np.nan], 30),
+            "[x]": pd.to_datetime(rng.integers(0, 3, 30), unit="D"),
+            "a -- b": rng.random(30),
+        }
+    )
+    step = make_column_transformer(
+        *((OneHotEncoder(), [j]) for j in range(3)),
+        (make_union(FunctionTransformer(np.log1p), Binarizer(threshold=0.5)), [3]),
+    )
+    classes = sorted(AWKWARD[:3])
+    model = with_random_faces([step], table, None, classes, classes)
+    for output in "label", "probability":
+        text = export_sql(model, dialect=dialect, output=output, inside_class="it's")
+        tree = sqlglot.parse_one(f"SELECT {text} FROM applicants", dialect)
+        assert len(tree.expressions) == 1
+        assert {x.name for x in tree.find_all(sqlglot.exp.Column)} == {*table.columns}

@@ -1,0 +1,177 @@
+"""Steps folded into terms, against the pipeline that runs them."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from exports import by_sql, with_random_faces
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer as branches
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.pipeline import make_pipeline as chain
+from sklearn.pipeline import make_union
+from sklearn.preprocessing import (
+    Binarizer,
+    FunctionTransformer,
+    KBinsDiscretizer,
+    MinMaxScaler,
+    OneHotEncoder,
+    OrdinalEncoder,
+    RobustScaler,
+    StandardScaler,
+    TargetEncoder,
+)
+
+from polyhedral_sklearn import PolyhedralRuleClassifier, ProperPolyhedralClassifier
+from polyhedral_sklearn.inspection import (
+    certified_radius,
+    export_sql,
+    export_text,
+    rejection_reasons,
+)
+from polyhedral_sklearn.inspection._pipeline import read_model
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The current default behavior", "ignore:Bins whose width"
+)
+
+RNG = np.random.default_rng(0)
+# Tenths lie on the edges of quantile bins, where the steps' rounding decides.
+X = RNG.integers(0, 20, (150, 2)) / 10
+GAPS = np.where(RNG.random(X.shape) < 0.15, np.nan, X)
+Y = np.minimum(X[:, 0], 0.8) + (X[:, 1] > 1) / 2 + np.isnan(GAPS[:, 0]) > 0.9
+
+MEDIAN, LOG = SimpleImputer(strategy="median"), FunctionTransformer(np.log1p)
+NEGATED = make_union("passthrough").set_params(transformer_weights={"passthrough": -3})
+BEFORE = {
+    "filled": [MEDIAN],
+    "filled, scaled": [MEDIAN, StandardScaler()],
+    "scaled, filled": [MinMaxScaler(), MEDIAN, RobustScaler()],
+    "negated": [MEDIAN, NEGATED],
+    "logged, filled": [LOG, MEDIAN],
+    "filled, logged, scaled": [MEDIAN, LOG, StandardScaler()],
+    "binned, scaled": [MEDIAN, KBinsDiscretizer(6, encode="ordinal"), MinMaxScaler()],
+    "ranked, logged": [OrdinalEncoder(), LOG, MEDIAN],
+}
+AFTER = {
+    "nothing": "passthrough",
+    "bins": KBinsDiscretizer(4),
+    "single bins": KBinsDiscretizer(4, encode="ordinal", dtype=np.float32),
+    "above zero": make_union(Binarizer(), Binarizer(threshold=-1.5)),
+}
+
+
+def assert_same_scores(model, table):
+    expected = model[-1].face_scores(model[:-1].transform(table))
+    assert_allclose(read_model(model).face_scores(table), expected, atol=1e-9)
+    depth = by_sql(export_sql(model, output="score"), table)
+    assert_allclose(depth, model.decision_function(table), atol=1e-9)
+
+
+@pytest.mark.parametrize(("before", "after"), list(product(BEFORE, AFTER)))
+def test_steps_in_a_row(before, after):
+    head = clone(chain(*BEFORE[before], AFTER[after]))
+    assert_same_scores(with_random_faces([head], GAPS), GAPS)
+
+
+@pytest.mark.parametrize("terms", ["capped", "steps"])
+@pytest.mark.parametrize(
+    "steps",
+    [*BEFORE.values(), [StandardScaler()], [NEGATED], [LOG]],
+    ids=[*BEFORE, "scaled", "only negated", "logged"],
+)
+def test_a_cards_terms_behind_steps(steps, terms):
+    model = clone(chain(*steps, PolyhedralRuleClassifier(5, 1, terms=terms)))
+    assert model.fit(GAPS, Y)[-1].coef_.any()
+    assert_same_scores(model, GAPS)
+
+
+def test_a_cards_categories_behind_an_imputer():
+    words = pd.Series(RNG.choice(list("abcd"), 150), dtype=object).mask(X[:, 0] > 1.5)
+    table = pd.DataFrame({"word": words})
+    fill = SimpleImputer(strategy="constant", fill_value="b")
+    model = chain(fill.set_output(transform="pandas"), PolyhedralRuleClassifier())
+    assert_same_scores(model.fit(table, ~words.isin(["a", "c"])), table)
+
+
+@pytest.mark.parametrize("y", [Y, np.digitize(X[:, 0], [0.5, 1])], ids=["2", "3"])
+def test_target_encoding_of_seen_and_unseen_levels(y):
+    model = with_random_faces([TargetEncoder(), StandardScaler()], GAPS, y)
+    assert_same_scores(model, np.r_[GAPS, [[7, 0.1]]])
+
+
+@pytest.mark.parametrize(
+    ("steps", "cell"),
+    [
+        ([KBinsDiscretizer(3)], np.nan),
+        ([Binarizer()], np.nan),
+        ([LOG, Binarizer(threshold=0.5)], -3),
+    ],
+)
+def test_cells_that_the_steps_refuse(steps, cell):
+    model, rows = with_random_faces(steps, X), np.array([[cell, 1]])
+    with pytest.raises(ValueError, match="NaN"), np.errstate(invalid="ignore"):
+        model.predict(rows)
+    with pytest.raises(ValueError, match="in the column 0"):
+        read_model(model).predict(rows)
+    assert by_sql(export_sql(model), rows) == [None]
+
+
+def test_a_missing_indicator_reads_text():
+    table = pd.DataFrame({"word": pd.Series(["a", np.nan, "b"], dtype=object)})
+    assert_same_scores(with_random_faces([MissingIndicator()], table), table)
+
+
+def test_a_selector_with_its_own_transform_is_named():
+    class Squaring(VarianceThreshold):
+        def transform(self, X):
+            return super().transform(X) ** 2
+
+    with pytest.raises(ValueError, match="step Squaring cannot be folded"):
+        export_sql(with_random_faces([Squaring()], X))
+
+
+@pytest.mark.parametrize("seen", [None, "a"], ids=["null in fit", "no null in fit"])
+def test_none_in_polars_text_is_not_imputed(seen):
+    table = pl.DataFrame({"word": ["a", "a", "b", seen], "x": [1.0, 2, 3, 4]})
+    words = chain(
+        SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
+    )
+    model = with_random_faces([branches((words, [0]), ("passthrough", [1]))], table)
+    new = pl.DataFrame({"word": [None, "a", "b"], "x": [-9.0, 9, 0]})
+    new = pl.concat([new, new.with_columns(-pl.col("x"))])
+    assert_allclose(read_model(model).decision(new), model.decision_function(new))
+    texts = [str(x) for row in rejection_reasons(model, new) for x in row]
+    assert any("missing" in text for text in texts)
+    assert not any("counted as" in text for text in texts)
+    if seen is None:
+        assert_same_scores(model, new)
+
+
+def test_a_pyarrow_table_reads_as_a_frame_does():
+    frame = pd.DataFrame(X, columns=["dose", "time"])
+    table = pa.table(frame)
+    model = chain(StandardScaler(), ProperPolyhedralClassifier(1)).fit(frame, Y)
+    assert export_text(model, X=table) == export_text(model, X=frame)
+    assert rejection_reasons(model, table) == rejection_reasons(model, frame)
+    assert_allclose(certified_radius(model, table), certified_radius(model, frame))
+
+
+def test_the_radius_of_capped_terms():
+    model = PolyhedralRuleClassifier(terms="capped").fit(
+        X, np.minimum(X, 1).sum(1) > 1.5
+    )
+    assert any({"low", "high"} & term.keys() for term in model.terms_)
+    radius, angles = certified_radius(model, X), np.linspace(0, 2 * np.pi, 24)
+    assert np.median(radius) > 0.1
+    for step in np.c_[np.cos(angles), np.sin(angles)]:
+        assert (model.predict(X + radius[:, None] * step) == model.predict(X)).all()
+    steps = PolyhedralRuleClassifier(terms="steps").fit(X, Y)
+    with pytest.raises(ValueError, match="has steps"):
+        certified_radius(steps, X)
+    assert (certified_radius(steps, X, space="feature") > 0).all()
