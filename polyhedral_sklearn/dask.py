@@ -118,13 +118,20 @@ class _Table:
         self._parts, self._estimator, self._max_rows = parts, estimator, max_rows
         self._seed = int(check_random_state(estimator.random_state).randint(2**31 - 1))
         self._lengths: list[int] = []
+        self._judges: list[Judge] = []
         self.passes = 0
 
     def survey(self, judge: Judge | None) -> Survey:
-        """Make a pass. Once there is a model, half of the sample is near its margin."""
-        near = 0 if judge is None else self._max_rows // 2
+        """Make a pass. Up to half of the sample is near the margin of `judge`'s model.
+
+        Rows that a consistent model needed stay in later samples, or they could cycle.
+        """
+        near = 0
+        if judge is not None:
+            earlier = [each for each in self._judges if each.consistent.any()]
+            self._judges, near = [*earlier, judge], self._max_rows // 2
         quota = Quota(self._max_rows - near, near)
-        found = survey(self._parts, quota, self._seed, judge)
+        found = survey(self._parts, quota, self._seed, self._judges)
         if self.passes and found.lengths != self._lengths:
             raise ValueError(
                 "The partitions changed length between passes. Persist the table, or "

@@ -32,13 +32,13 @@ class Survey:
 
 
 def survey(
-    partitions: list[tuple[Any, ...]], quota: Quota, seed: int, judge: Judge | None
+    partitions: list[tuple[Any, ...]], quota: Quota, seed: int, judges: list[Judge]
 ) -> Survey:
-    """Score every row if there is a judge, and draw a sample.
+    """Draw a sample of the rows that matter to any of the judges, and audit the last.
 
     The tasks depend on their arguments alone, so Dask may run any of them again.
     """
-    shared = [delayed(each, traverse=False) for each in (quota, seed, judge)]
+    shared = [delayed(each, traverse=False) for each in (quota, seed, judges)]
     level = [
         delayed(_survey_partition)(index, *parts, *shared)
         for index, parts in enumerate(partitions)
@@ -59,15 +59,16 @@ def _survey_partition(
     weight: Any,
     quota: Quota,
     seed: int,
-    judge: Judge | None,
+    judges: list[Judge],
 ) -> Survey:
     X, y, weight = read(index, X, y, weight)
     if not (size := len(y)):
         return Survey([0], None, Audit())
     nearness, audit, distances = np.zeros(size), Audit(), np.empty((size, 0))
-    if judge is not None:
-        nearness, audit = judge.score(X, y, weight)
-        distances = judge.distances(X, weight)
+    if judges:
+        scored = [judge.score(X, y, weight) for judge in judges]
+        nearness, audit = np.max([near for near, _ in scored], axis=0), scored[-1][1]
+        distances = judges[-1].distances(X, weight)
     # The same numbers in every pass: a row that mattered and still does is kept.
     luck = np.random.default_rng([seed, index]).exponential(size=size)
     place = np.broadcast_to(index, size), np.arange(size)
