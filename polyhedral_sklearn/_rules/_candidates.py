@@ -1,7 +1,7 @@
 """The columns of a sample, and which of them are tested for the next term."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -56,12 +56,17 @@ class Block(NamedTuple):
             offers += self.categories.offers(amounts, curvature, {})
         return joined(offers)
 
+    def lines(self) -> list[Candidate]:
+        """Return the numeric columns as they are, if the mode allows that."""
+        if self.measurements is None or self.mode == "steps":
+            return []
+        return [part.line for part in self.measurements.parts]
+
     def term_for(self, condition: Candidate) -> Candidate:
         """Return the term with which a face can cut along a condition."""
-        if self.measurements and self.mode != "steps":
-            if condition.term.shape == "interval":
-                return self.measurements.line_of(condition.term.column)
-        return condition
+        term = condition.term
+        lines = self.lines() if term.shape == "interval" else []
+        return next((x for x in lines if x.term.column == term.column), condition)
 
 
 class Candidates:
@@ -78,7 +83,7 @@ class Candidates:
         parts = [read_category(rows, j, signs[j]) for j in listed]
         parts = [part for part in parts if np.ptp(part.positions)]
         self._categories = Categories(parts, weight) if parts else None
-        self._measurement = cache(self._measure)
+        self._measured: dict[int, Measurement] = {}
         self.n_columns = len(self._units.source) + len(parts)
 
     def block(self, fit: Fit) -> Block:
@@ -93,16 +98,14 @@ class Candidates:
             places = np.append(places, used)
         return self._block(np.unique(places))
 
-    def line(self, column: int) -> Candidate:
-        """Return the plain term of a numeric column that varies."""
-        return self._measurement(int(np.searchsorted(self._units.source, column))).line
-
     @cached_property
     def _whole(self) -> Block:
         return self._block(np.arange(len(self._units.source)))
 
     def _block(self, places: Indices) -> Block:
-        parts = [self._measurement(place) for place in places.tolist()]
+        for place in set(places.tolist()) - self._measured.keys():
+            self._measured[place] = self._measure(place)
+        parts = [self._measured[place] for place in places.tolist()]
         numeric = Measurements(parts, self._weight) if parts else None
         return Block(self._mode, numeric, self._categories)
 

@@ -1,7 +1,7 @@
 """The terms that a search has met, by number, in standard units."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,14 +24,15 @@ class Candidate(NamedTuple):
 
 
 class Catalogue:
-    """Numbers the candidates, and gives their values on some rows within ±`reach`."""
+    """Numbers the candidates, and gives their `values` on some rows within ±`reach`."""
 
-    def __init__(self, rows: Rows, reach: float) -> None:
-        self.rows, self._reach = rows, reach
-        self.candidates: list[Candidate] = []
-        self._numbers: dict[Term, int] = {}
-        size = CACHED_CELLS // rows.values.shape[0]
-        self.values: Callable[[int], Floats] = lru_cache(size)(self._values)
+    def __init__(
+        self, rows: Rows, reach: float, candidates: Iterable[Candidate] = ()
+    ) -> None:
+        self.rows, self.candidates = rows, list(candidates)
+        self._numbers = {each.term: k for k, each in enumerate(self.candidates)}
+        cached = lru_cache(CACHED_CELLS // rows.values.shape[0])
+        self.values = cached(partial(_values, rows, reach, self.candidates))
 
     def number(self, candidate: Candidate) -> int:
         """Return a candidate's number, which is new if the candidate is."""
@@ -40,14 +41,11 @@ class Catalogue:
             self.candidates.append(candidate)
         return number
 
-    def on(self, rows: Rows, reach: float) -> "Catalogue":
-        """Return the same candidates on other rows."""
-        other = Catalogue(rows, reach)
-        other.candidates = self.candidates
-        return other
 
-    def _values(self, number: int) -> Floats:
-        term, centre, scale = self.candidates[number][:3]
-        with np.errstate(over="ignore"):
-            values = (term(self.rows.cells(term.column)) - centre) / scale
-        return np.clip(values, -self._reach, self._reach, out=values)
+def _values(
+    rows: Rows, reach: float, candidates: list[Candidate], number: int
+) -> Floats:
+    term, centre, scale = candidates[number][:3]
+    with np.errstate(over="ignore"):
+        values = (term(rows.cells(term.column)) - centre) / scale
+    return np.clip(values, -reach, reach, out=values)

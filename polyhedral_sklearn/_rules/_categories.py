@@ -16,7 +16,6 @@ from ._offers import Offer, condition_scale, indicators
 MAX_SET = 8
 # Curvature added to each level's in ranking them, so that rare ones do not come first.
 LEVEL_PRIOR = 4.0
-SET_PRICE = 1.0
 
 
 class Category(NamedTuple):
@@ -163,4 +162,4 @@ class Categories:
 def _price(count: Any, size: Any) -> Floats:
     """Return the log of the number of ways to part `size` levels from the others."""
     ways = gammaln(count + 1) - gammaln(size + 1) - gammaln(count - size + 1)
-    return SET_PRICE * np.maximum(ways - np.log(2), 0)
+    return np.maximum(ways - np.log(2), 0)

@@ -208,8 +208,8 @@ class PolyhedralRuleClassifier(FaceClassifier):
         check_is_fitted(self)
         if self._terms is not None:
             return deepcopy(self._terms)
-        names = self._names() or [None] * self.n_features_in_
-        return [Term(j).to_dict(name) for j, name in enumerate(names)]
+        names = self._names()
+        return [Term(j).to_dict(names and names[j]) for j in range(self.n_features_in_)]
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class.
@@ -245,7 +245,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
             X = as_numbers_if_possible(X)
         table = super()._take_rows(X)
         if not (
-            sparse.issparse(X) or isinstance(X, np.ndarray) and X.dtype.kind == "f"
+            sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind == "f")
         ):
             used = {term["column"] for term in self._terms or ()}  # checked when scored
             for j, column in enumerate(schema):

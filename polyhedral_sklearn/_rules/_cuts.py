@@ -6,6 +6,7 @@ from .._core.arrays import Floats
 from .._model.table import Kind, to_days
 
 MAX_CUTS = 64
+CUTS_PER_ROOT = 3
 DATE_UNITS = ("Y", "M", "D", "h", "m", "s")
 # A cut stays this share of its interval below the next value, so that it means the same
 # for values that were rounded to float32.
@@ -15,11 +16,11 @@ CLEARANCE = 1e-3
 def round_cuts(x: Floats, weight: Floats, kind: Kind) -> tuple[Floats, Floats]:
     """Return rising cuts with cells on both sides, and how many are as round as each.
 
-    There is one in each of about sqrt(n) intervals between quantiles. These are closer
-    in the tails, and no one value takes up several of them.
+    There is one in each interval between quantiles, whose number grows as sqrt(n). They
+    are closer in the tails, and a frequent value does not use them up.
     """
     values, inverse = np.unique(x, return_inverse=True)
-    count = int(min(np.sqrt(weight.sum()) + 2, MAX_CUTS))
+    count = int(min(CUTS_PER_ROOT * np.sqrt(weight.sum()), MAX_CUTS))
     if len(values) > count:
         mass = np.minimum(np.bincount(inverse, weight), weight.sum() / count)
         shares = (1 - np.cos(np.pi * (np.arange(count) + 0.5) / count)) / 2

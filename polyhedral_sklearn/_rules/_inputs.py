@@ -1,5 +1,6 @@
 """A raw training table as one matrix, with what each of its columns holds."""
 
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -81,9 +82,13 @@ def read_rows(X: Any, missing_values: Any, names: list[str] | None) -> Rows:
     rows = Rows(values, columns)
     with np.errstate(all="ignore"):
         unusual = ~np.isfinite(np.ravel(values.sum(axis=0)))
-    for j in np.flatnonzero(unusual | [bool(column.codes) for column in columns]):
-        if columns[j].kind != "text":
-            columns[j] = _with_gaps(rows, j, j if names is None else names[j])
+    unusual |= [bool(column.codes) for column in columns]
+    for j in np.flatnonzero(unusual).tolist():
+        name = j if names is None else names[j]
+        if columns[j].kind == "text":
+            _warn_of_numbers_as_text(columns[j], name)
+        else:
+            columns[j] = _with_gaps(rows, j, name)
     return rows
 
 
@@ -170,6 +175,21 @@ def _with_codes(
     if 0 in own and sparse.issparse(values):
         raise ValueError("missing_values cannot be 0 for sparse X. Pass X dense.")
     return column._replace(codes=tuple(sorted(own)))
+
+
+def _warn_of_numbers_as_text(column: Column, name: Any) -> None:
+    """A code such as "?" makes a file reader keep a column of numbers as text."""
+    levels = set(column.levels or ())
+    others = list(levels - set(column.codes))
+    if len(levels) > len(others) > 2 and isinstance(
+        as_numbers_if_possible(others), np.ndarray
+    ):
+        warnings.warn(
+            f"The column {name!r} holds numbers written as text, which are read as "
+            "categories. If they are measurements, convert the column to numbers.",
+            UserWarning,
+            stacklevel=4,
+        )
 
 
 def _with_gaps(rows: Rows, j: int, name: Any) -> Column:

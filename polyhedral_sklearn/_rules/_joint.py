@@ -13,14 +13,14 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax, logsumexp
 
 from .._core.arrays import Floats, Indices, Mask
+from .._model.term import Term
 from ._candidates import REACH, WHOLE_WIDTH
 from ._catalogue import Candidate, Catalogue
-from ._objective import INTERCEPT, Faces, Fit, Problem
+from ._objective import DAMPING, INTERCEPT, Faces, Fit, Problem
 from ._polyhedron import (
     REFITS,
     RIDGE,
     ROWS_PER_SIDE,
-    SHRINKAGE,
     Task,
     as_counts,
     sample,
@@ -28,8 +28,7 @@ from ._polyhedron import (
 from ._rounding import Polyhedron
 from ._search import term_prices
 
-# The share of the terms that each round of pruning keeps.
-KEPT = 0.7
+RIDGE_ROUNDS = 2
 LEAST_ROWS = 100  # of a class, in the sample
 MAX_STEPS = 100
 
@@ -49,9 +48,9 @@ class Softmax:
 
         return minimize_scalar(at, bounds=(-3, 2), options={"xatol": 0.1}).fun
 
-    def fit(self, start: Floats, live: Mask, ridge: float) -> Floats:
+    def fit(self, coef: Floats, live: Mask, ridge: float) -> Floats:
         """Return the coefficients, of which only the `live` ones may be non-zero."""
-        coef, penalty = start * live, ridge * (np.arange(live.shape[1]) > 0)
+        coef, penalty = coef * live, ridge * (np.arange(live.shape[1]) > 0)
 
         def objective(values: Floats) -> tuple[float, Floats]:
             coef[live] = values
@@ -63,25 +62,25 @@ class Softmax:
             return loss, slope[live]
 
         options = {"maxiter": MAX_STEPS, "ftol": 1e-7}
-        best = minimize(
+        coef[live] = minimize(
             objective, coef[live], jac=True, method="L-BFGS-B", options=options
-        )
-        coef[live] = best.x
+        ).x
         return coef
 
-    def pruned(self, coef: Floats, live: Mask, most: int) -> Mask:
-        """Return `live` without the terms that Wald tests miss least."""
+    def curvatures(self, coef: Floats) -> Floats:
+        """Return the loss's curvature by each coefficient, if the intercepts follow."""
         chances = np.exp(log_softmax(coef @ self.design, axis=0))
         curvature = chances * (1 - chances) * self.weight
         sums, squares = curvature @ self.design.T, curvature @ (self.design**2).T
-        costs = coef**2 * (squares - sums**2 / (sums[:, :1] + 1e-9) + RIDGE)
-        costs[:, 0] = np.inf
-        size = live[:, 1:].sum(axis=1).max()
-        if size > most:
-            ranks = np.argsort(np.argsort(-costs, axis=1, kind="stable"), axis=1)
-            return live & (ranks <= max(most, size // 2))
-        kept = live & (costs > np.quantile(costs[:, 1:][live[:, 1:]], 1 - KEPT))
-        return kept
+        return (squares - sums**2 / (sums[:, :1] + 1e-9))[:, 1:]
+
+    def settled(self, coef: Floats, live: Mask, ridge: float) -> tuple[Floats, float]:
+        """Return a fit and its ridge, estimated in turn (MacKay 1992)."""
+        for _ in range(RIDGE_ROUNDS):
+            curvature = self.curvatures(coef := self.fit(coef, live, ridge))
+            free = (curvature / (curvature + ridge))[live[:, 1:]].sum()
+            ridge = max(free / ((coef[:, 1:] ** 2).sum() + DAMPING), DAMPING)
+        return self.fit(coef, live, ridge), ridge
 
 
 def fit_together(
@@ -103,17 +102,22 @@ def fit_together(
 
     depths = np.array([rival.depth(catalogue.rows) for rival in rivals])
     to_beat = softmax.loss(depths) + sum(rival.price for rival in rivals)
-    prices = np.array([candidate.price for candidate in pool])
-    price, coef = _shortest(softmax, prices, task.max_terms, rivals[0].n_columns)
-    if price >= to_beat:
+    coef, live, ridge = _shortest(softmax, task.max_terms)
+    curvature = softmax.curvatures(coef) * live[:, 1:]
+    # A term pays in so far as the rows, and not the prior, decide its coefficient.
+    free, size = curvature / (curvature + ridge), max(live.sum(axis=1).max() - 1, 1)
+    price = softmax.loss(coef @ softmax.design) + (free @ [c.price for c in pool]).sum()
+    price += free.sum() * term_prices(size, rivals[0].n_columns).mean()
+    if price >= to_beat or not free.any():
         return None
     softmax.weight = weight * (task.weight[rows] / task.evidence[rows])
-    return _faces(softmax, coef, catalogue)
+    return _faces(softmax, softmax.fit(coef, live, ridge), live, ridge, catalogue)
 
 
 def _pool(rivals: list[Polyhedron]) -> list[Candidate]:
     """Return the most used terms, without their caps."""
-    uses, pool = Counter[object](), {}
+    uses = Counter[Term]()
+    pool: dict[Term, Candidate] = {}
     for candidate in (each for rival in rivals for each in rival.candidates):
         if candidate.term.shape == "linear":
             line = replace(candidate.term, low=-np.inf, high=np.inf)
@@ -124,31 +128,31 @@ def _pool(rivals: list[Polyhedron]) -> list[Candidate]:
     return [pool[key] for key, _ in uses.most_common(WHOLE_WIDTH)]
 
 
-def _shortest(
-    softmax: Softmax, prices: Floats, max_terms: int, n_columns: int
-) -> tuple[float, Floats]:
-    """Prune in rounds, down to the limit and then while the price falls."""
+def _shortest(softmax: Softmax, max_terms: int) -> tuple[Floats, Mask, float]:
+    """Prune by Wald tests. Return the coefficients, which are live, and the ridge.
+
+    A term goes from all faces if it fails Akaike's test over them together. Then each
+    face is halved until it is within the limit.
+    """
     live = np.ones((softmax.labels.max() + 1, len(softmax.design)), bool)
-    coef = np.zeros(live.shape)
-    best = np.inf, coef
-    while (sizes := live[:, 1:].sum(axis=1)).any():
-        coef = softmax.fit(coef, live, RIDGE)
-        if sizes.max() <= max_terms:
-            price = softmax.loss(coef @ softmax.design) + (live[:, 1:] @ prices).sum()
-            price += sum(term_prices(size, n_columns).sum() for size in sizes)
-            if price >= best[0]:
-                break
-            best = price, coef
-        live = softmax.pruned(coef, live, max_terms)
-    return best
-
-
-def _faces(softmax: Softmax, coef: Floats, catalogue: Catalogue) -> Iterator[Fit]:
-    """Refit as a polyhedron is, and yield each class's face given the others'."""
-    live = (coef != 0) | (np.arange(coef.shape[1]) == 0)
-    for _ in REFITS:
-        ridge = SHRINKAGE / np.mean(coef[:, 1:][live[:, 1:]] ** 2)
+    coef, ridge = softmax.settled(np.zeros(live.shape), live, RIDGE)
+    while True:
+        curvature = softmax.curvatures(coef) * live[:, 1:]
+        costs = coef[:, 1:] ** 2 * (curvature + ridge) / 2
+        kept = live[:, 1:] & (costs.sum(0) > (curvature / (curvature + ridge)).sum(0))
+        ranks = np.argsort(np.argsort(-costs * kept, axis=1, kind="stable"), axis=1)
+        kept &= ranks < max(max_terms, kept.sum(axis=1).max() // 2)
+        if (kept == live[:, 1:]).all():
+            coef, ridge = softmax.settled(coef, live, ridge)
+            return coef, live, ridge
+        live[:, 1:] = kept
         coef = softmax.fit(coef, live, ridge)
+
+
+def _faces(
+    softmax: Softmax, coef: Floats, live: Mask, ridge: float, catalogue: Catalogue
+) -> Iterator[Fit]:
+    """Yield each class's face, as a fit against the rest with the others given."""
     scores = coef @ softmax.design
     total = logsumexp(scores, axis=0)
     for label, own in enumerate(live):

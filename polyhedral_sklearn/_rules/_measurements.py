@@ -38,7 +38,7 @@ class Measurements:
     """The lines, caps and steps of some numeric columns."""
 
     def __init__(self, parts: list[Measurement], weight: Floats) -> None:
-        self._parts = parts
+        self.parts = parts
         self._values = np.array([part.values for part in parts])
         self._squares = self._values**2
         self._column = np.array([part.line.term.column for part in parts])
@@ -60,7 +60,7 @@ class Measurements:
         sums, squares = self._values @ amounts, self._squares @ curvature
         free = np.zeros(len(sums))
         return Offer(
-            sums, squares, self._column, self._sign, free, lambda k: self._parts[k].line
+            sums, squares, self._column, self._sign, free, lambda k: self.parts[k].line
         )
 
     def caps(self, amounts: Floats, curvature: Floats) -> Offer:
@@ -88,10 +88,6 @@ class Measurements:
         squares = sums[..., -1:] / scale
         return self._offer(sums[..., :-1], squares, signs, barred, self._step)
 
-    def line_of(self, column: int) -> Candidate:
-        """Return the plain term of one of the columns."""
-        return self._parts[int(np.searchsorted(self._column, column))].line
-
     @cached_property
     def _powers(self) -> list[Matrix]:
         """The bins' indicators, times the values to the powers 0, 1 and 2."""
@@ -103,7 +99,7 @@ class Measurements:
 
     def _tails(self, bins: Matrix, amounts: Floats) -> Floats:
         """Sum up to each cut, and above it: (2, n_cuts, n_amounts)."""
-        totals = (bins @ amounts).reshape(len(self._parts), self._width, -1)
+        totals = (bins @ amounts).reshape(len(self.parts), self._width, -1)
         rising = np.cumsum(totals[:, 1:], axis=1)
         below = rising[self._part, self._place]
         return np.array([below, rising[self._part, -1] - below])
@@ -121,7 +117,7 @@ class Measurements:
 
         def candidate(row: int) -> Candidate:
             at = side[row], cut[row]
-            built = build(self._parts[self._part[at[1]]], *at, signs[at])
+            built = build(self.parts[self._part[at[1]]], *at, signs[at])
             return built._replace(price=prices[at])
 
         at = side, cut

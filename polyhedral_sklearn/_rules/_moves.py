@@ -13,6 +13,8 @@ from ._offers import Offer
 
 # Proposals of each kind. The tests that rank them are good: more gained nothing.
 N_PROPOSALS = 2
+# A proposal is fitted only if it promises this share of what the best of its kind does.
+LEAST_SHARE = 0.7
 # The most log-odds by which a new face starts to lower its tail: the quadratic
 # estimate overshoots where the rows are nearly all of one class.
 MAX_FALL = 3.0
@@ -83,10 +85,14 @@ def with_new_terms(fit: Fit, tests: list[ScoreTests], count: int) -> list[Faces]
     most = max(count, N_PROPOSALS)
     found = [each for test in tests for each in islice(test.additions(), most)]
     best = sorted(found, key=lambda each: -each[0])[:most]
-    if count == 1:
-        return [fit.faces.plus(face, term, 0.0) for _, face, term in best]
-    added = [(face, term, 0.0) for _, face, term in best]
-    return [fit.faces.plus(*zip(*added, strict=True))] if added else []
+    if count > 1 and best:
+        _, faces, terms = zip(*best, strict=True)
+        return [fit.faces.plus(faces, terms, np.zeros(len(best)))]
+    return [
+        fit.faces.plus(face, term, 0.0)
+        for gain, face, term in best
+        if gain >= min(best[0][0], LEAST_SHARE * best[0][0])
+    ]
 
 
 def with_a_swap(fit: Fit, tests: list[ScoreTests], least: float) -> Faces | None:
@@ -106,7 +112,9 @@ def with_new_face(fit: Fit, block: Block) -> list[Faces]:
     """Add one-term faces that cut off the tails which are accepted too readily."""
     offer, gains, falls = _tails(fit, block)
     best = islice(_best_of_each(gains.ravel(), np.tile(offer.column, 2)), N_PROPOSALS)
-    return [_cut_off(fit, block, offer, falls, at) for at in best]
+    least = LEAST_SHARE * gains.max(initial=0)
+    worthy = (at for at in best if gains.flat[at] >= least)
+    return [_cut_off(fit, block, offer, falls, at) for at in worthy]
 
 
 def band(start: Fit, block: Block) -> Faces | None:
@@ -180,15 +188,19 @@ def with_a_fold(fit: Fit) -> Faces:
     return _feasible(fit.problem, faces._replace(value=value).plus(*twin))
 
 
-def without_a_term(fit: Fit) -> list[Faces]:
-    """Drop the terms that a Wald test misses least, and let the others make up."""
+def without_a_term(fit: Fit, most: float = np.inf) -> list[Faces]:
+    """Drop the terms that a Wald test misses least, and let the others make up.
+
+    A term is passed over if the test says that it is worth more than `most`.
+    """
     faces, inverse = fit.faces, fit.inverse
     terms = np.flatnonzero(faces.is_term)
     costs = faces.value[terms] ** 2 / inverse[terms, terms] / 2
     costs -= fit.problem.field("price", faces)[terms]
     alone = np.bincount(faces.face[terms])[faces.face] == 1
     proposals = []
-    for term in terms[largest(-costs, N_PROPOSALS)]:
+    best = largest(-costs, N_PROPOSALS)
+    for term in terms[best[costs[best] <= most]]:
         value = faces.value.copy()
         if not alone[term]:  # or else its face goes too, which the test cannot foresee
             value -= inverse[term] * value[term] / inverse[term, term]

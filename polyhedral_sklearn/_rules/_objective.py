@@ -55,6 +55,12 @@ class Faces(NamedTuple):
     def n_terms(self) -> int:
         return len(self.face) - self.n_faces
 
+    @property
+    def key(self) -> frozenset[frozenset[int]]:
+        """Which terms share a face, whatever their values and order."""
+        own = (self.term[self.face == face] for face in range(self.n_faces))
+        return frozenset(frozenset(terms.tolist()) for terms in own)
+
     def plus(self, face: ArrayLike, term: ArrayLike, value: ArrayLike) -> "Faces":
         """Return these faces with more coefficients."""
         return Faces(*map(np.append, self, (face, term, value)))

@@ -23,7 +23,7 @@ def to_points(
     top = max(abs(each.coef).max(initial=0) for each in polyhedra) or 1.0
     scales = SCALES * most / top
     rounded = [_round(each, scales, most) for each in polyhedra]
-    best = largest(-sum(costs for _, costs in rounded), 1)[0]
+    best = largest(-np.sum([costs for _, costs in rounded], axis=0), 1)[0]
     result = []
     for each, (points, _) in zip(polyhedra, rounded, strict=True):
         coef = np.zeros_like(each.coef)

@@ -4,9 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from .._core.arrays import Floats, Indices, Mask
+from ._box import clean_box
 from ._candidates import Candidates
+from ._catalogue import Catalogue
 from ._inputs import Rows
 from ._objective import Faces, Fit, Problem, minimize, without_ceilings
 from ._search import PROGRESS, Search, price
@@ -14,24 +17,26 @@ from ._search import PROGRESS, Search, price
 # Terms are chosen on at most this many rows of each side. A term that they cannot
 # tell from noise is not worth reading, however many rows there are.
 ROWS_PER_SIDE = 10_000
-# Coefficients are fitted on this many, which fix them more finely than they are written.
+# Coefficients are fitted on this many, which is ample for a few digits.
 REFIT_ROWS = 100_000
 
 # The search wants a smooth loss that no few rows can steer.
 TEMPERATURE, STRAY, RIDGE = 0.5, 0.02, 0.7
-# The second class goes inside only if that is better by so many standard errors.
-SIDE_ERRORS = 1.0
+# The second class goes inside only if that lowers the price by this share. Otherwise a
+# slight bend would turn the card inside out from one sample to the next.
+SIDE_GAIN = 0.01
 # Flipped labels are first taken to be all errors, and then those that are weighted by
 # these powers of |2p - 1|: there the model itself expects next to none.
 SURENESS = (0, 8, 8)
 MAX_FLIPS = 0.4  # at 0.5 the labels would say nothing
+AUC_ERROR = 0.4  # about its standard error, if the smaller class had one row
 # The refit moves in steps to the model that predicts: a plain minimum, a logistic
 # function, and cells clipped only to keep their squares finite.
 REFITS = ((0.25, 0.01), (0.1, 0.003))  # temperature and stray
 REFIT_REACH = 1e6
 # The refit's ridge is this over the mean squared coefficient. At 1 that is the usual
 # estimate of a normal prior; terms chosen for being large need more.
-SHRINKAGE = 2.0
+SHRINKAGE = 3.0
 
 
 class Task(NamedTuple):
@@ -66,7 +71,7 @@ def fit_polyhedron(task: Task, positive: Mask, sides: tuple[bool, ...]) -> Fit:
     )
     whole = replace(
         found.problem,
-        catalogue=catalogue.on(task.rows.take(rows), REFIT_REACH),
+        catalogue=Catalogue(task.rows.take(rows), REFIT_REACH, catalogue.candidates),
         positive=positive[rows],
         weight=weight,
     )
@@ -102,19 +107,34 @@ def _choose(problems: list[Problem], candidates: Candidates, task: Task) -> Fit:
     def search(problem: Problem) -> Fit:
         return Search(problem, candidates, task.max_terms, task.max_faces).run()
 
-    best, *others = map(search, problems)
-    best = next((fit for fit in others if _clearly_beats(fit, best)), best)
+    def search_or_box(problem: Problem) -> Fit:
+        fit = search(problem)
+        if (fit.depth * problem.wrong_way < 0).all():
+            return fit
+        box = clean_box(problem, candidates, min(task.max_terms, task.max_faces))
+        return min(fit, box or fit, key=price)
+
+    best, *others = map(search_or_box, problems)
+    to_beat = (1 - SIDE_GAIN) * price(best) - PROGRESS
+    best = next((fit for fit in others if price(fit) < to_beat), best)
     flipped = _with_flips(best)
     if flipped.problem.flips > STRAY and price(flipped) < price(best):
-        return min(search(flipped.problem), flipped, key=price)
+        flipped = min(search(flipped.problem), flipped, key=price)
+        if _ranks_as_well(flipped, best):
+            return flipped
     return best
 
 
-def _clearly_beats(one: Fit, other: Fit) -> bool:
-    """Return whether a fit is better by more than the rows' chance (Vuong 1989)."""
-    weight, gains = one.problem.weight, np.log(one.likelihood / other.likelihood)
-    error = np.sqrt(weight @ (gains - np.average(gains, weights=weight)) ** 2)
-    return bool(price(one) < price(other) - PROGRESS - SIDE_ERRORS * error)
+def _ranks_as_well(one: Fit, other: Fit) -> bool:
+    """Return whether a fit's AUC is within about a standard error of another's.
+
+    Flips have no order. Errors that other terms can rank are something else.
+    """
+    inside, weight = one.problem.inside, one.problem.weight
+    aucs = [roc_auc_score(inside, f.depth, sample_weight=weight) for f in (one, other)]
+    return bool(
+        aucs[0] > aucs[1] - AUC_ERROR / np.sqrt(np.bincount(inside, weight).min())
+    )
 
 
 def _with_flips(fit: Fit) -> Fit:

@@ -16,13 +16,15 @@ OVERSHOOT = 2
 # Steps that may fail to pay before the search stops: some terms only pay together.
 PATIENCE = 3
 # Newton steps after which proposals are compared.
-TRIAL_STEPS = 3
+TRIAL_STEPS = 2
 # The least fall in price that counts. It is over the error of a fit, or the search
 # would go round in circles.
 PROGRESS = 0.1
 # A swap is tried if it promises this much, and this share of what a new term does.
 SWAP_GAIN = 0.3
 SWAP_SHARE = 0.25
+# A term is tried without if its Wald test is within this factor of a record.
+WALD_SLACK = 1.5
 # A step adds or drops one term for every so many in the model, and at least one.
 TERMS_PER_STRIDE = 8
 
@@ -49,7 +51,10 @@ def price(fit: Fit) -> float:
 
 
 class Search:
-    """The least price at each number of terms, and the best fit within the limits."""
+    """The least price at each number of terms, and the best fit within the limits.
+
+    A fit that sets a record is open until the terms around it have been tried.
+    """
 
     def __init__(
         self, problem: Problem, candidates: Candidates, max_terms: int, max_faces: int
@@ -58,74 +63,70 @@ class Search:
         self._max_terms, self._max_faces = max_terms, max_faces
         self.best = constant(problem)
         self._prices = {0: price(self.best)}
+        self._open = {0: self.best.faces}
+        self._seen: set[object] = set()
 
     def run(self) -> Fit:
         """Return the polyhedron of the least price found."""
         if self._problem.n_columns:
-            self._grow(self.best)
+            self._grow()
             while self._band() or self._fold():
-                self._grow(self.best)
+                self._grow()
         return self.best
 
-    def _grow(self, fit: Fit) -> None:
-        """Swap or add terms, and after each step drop terms while that sets records."""
-        while fit.faces.n_terms < self._horizon():
+    def _grow(self) -> None:
+        """Improve or extend the smallest open fit, until none is worth it."""
+        while self._open and (size := min(self._open)) < self._horizon():
+            fit = Fit(self._problem, self._open.pop(size))
             block = self._candidates.block(fit)
             tests = [moves.ScoreTests(fit, block, f) for f in range(fit.faces.n_faces)]
-            moved = self._swapped(fit, tests) or self._larger(fit, tests, block)
-            if moved is None:
-                return
-            fit = self._shrunk(moved)
+            self._swap(fit, tests)
+            if size not in self._open:
+                self._extend(fit, tests, block)
 
     def _horizon(self) -> int:
         """Return the most terms that are worth trying."""
         size = self.best.faces.n_terms
         return min(self._max_terms + OVERSHOOT, size + PATIENCE * _stride(size))
 
-    def _swapped(self, fit: Fit, tests: list[moves.ScoreTests]) -> Fit | None:
+    def _swap(self, fit: Fit, tests: list[moves.ScoreTests]) -> None:
         least = SWAP_GAIN
         if fit.faces.n_terms < self._max_terms:
             rival = max(test.gains.max(initial=0) for test in tests)
             least = max(least, SWAP_SHARE * rival)
-        if (faces := moves.with_a_swap(fit, tests, least)) is None:
-            return None
-        swapped = self._best_of([faces])
-        same_size = swapped.faces.n_terms == fit.faces.n_terms
-        if self._enter(swapped) or (
-            same_size and price(swapped) < price(fit) - PROGRESS
-        ):
-            return swapped
-        return None
+        if faces := moves.with_a_swap(fit, tests, least):
+            self._float(self._best_of([faces]))
 
-    def _larger(
-        self, fit: Fit, tests: list[moves.ScoreTests], block: Block
-    ) -> Fit | None:
+    def _extend(self, fit: Fit, tests: list[moves.ScoreTests], block: Block) -> None:
         size = fit.faces.n_terms
         count = min(_stride(size), max(self._max_terms - size, 1))
         proposals = moves.with_new_terms(fit, tests, count)
         if size and fit.faces.n_faces < self._max_faces:
             proposals += moves.with_new_face(fit, block)
-        if not proposals:
-            return None
-        larger = self._best_of(proposals)
-        for skipped in range(size + 1, larger.faces.n_terms):
-            self._prices.setdefault(skipped, price(larger))
-        return larger if self._enter(larger) or larger.faces.n_terms > size else None
+        if proposals:
+            larger = self._best_of(proposals)
+            for skipped in range(size + 1, larger.faces.n_terms):
+                self._prices.setdefault(skipped, price(larger))
+            self._float(larger)
 
-    def _shrunk(self, fit: Fit) -> Fit:
+    def _float(self, fit: Fit) -> None:
+        """Enter a fit, and drop its terms while that sets records."""
+        self._enter(fit)
         while fit.faces.n_terms > 1:
-            smaller = self._best_of(moves.without_a_term(fit))
-            if not self._enter(smaller):
-                break
-            fit = smaller
-        return fit
+            record = self._prices.get(fit.faces.n_terms - 1, np.inf)
+            most = WALD_SLACK * (record - price(fit) + 2 * LEAST_PRICE)
+            proposals = moves.without_a_term(fit, most)
+            proposals = [faces for faces in proposals if faces.key not in self._seen]
+            if not (proposals and self._enter(fit := self._best_of(proposals))):
+                return
 
     def _band(self) -> bool:
         """Start again from both tails of a column. Return whether that was better."""
         start, empty = self.best, constant(self._problem)
-        if start.faces.n_faces == 1 and min(self._max_faces, self._max_terms) > 1:
-            if faces := moves.band(empty, self._candidates.block(empty)):
-                self._enter(self._best_of([faces]))
+        if start.faces.n_faces > 1 or min(self._max_faces, self._max_terms) == 1:
+            return False
+        if faces := moves.band(empty, self._candidates.block(empty)):
+            self._enter(self._best_of([faces]))
         return self.best is not start
 
     def _fold(self) -> bool:
@@ -148,17 +149,22 @@ class Search:
     def _enter(self, fit: Fit) -> bool:
         """Return whether the fit is the best yet of its size, and if so record it."""
         size, cost = fit.faces.n_terms, price(fit)
+        self._seen.add(fit.faces.key)
         if not cost < self._prices.get(size, np.inf) - PROGRESS:
             return False
-        self._prices[size] = cost
+        self._prices[size], self._open[size] = cost, fit.faces
         if size <= self._max_terms and cost < price(self.best):
             self.best = fit
         return True
 
     def _best_of(self, proposals: list[Faces]) -> Fit:
+        """Return the fit of the proposal that starts best and ends with no ceiling."""
         trials = [minimize(Fit(self._problem, each), TRIAL_STEPS) for each in proposals]
-        prices = [np.inf if len(fit.ceilings) else price(fit) for fit in trials]
-        return without_ceilings(minimize(trials[largest(-np.array(prices), 1)[0]]))
+        for k in largest(-np.array([price(fit) for fit in trials]), len(trials)):
+            fit = minimize(trials[k])
+            if not len(fit.ceilings):
+                break
+        return without_ceilings(fit)
 
 
 def _stride(n_terms: int) -> int:
