@@ -1,8 +1,10 @@
-"""Short rules: AUC at each size beside other small models, and the cost of a fit."""
+"""Cards: AUC at each size beside other small models, stability, and cost."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import l1_min_c
 from sklearn.tree import DecisionTreeClassifier
@@ -36,19 +39,38 @@ OTHER_SETS = [
     "segment",
     "letter",
 ]
+POINTS_SETS = ["credit", "churn", "concrete", "pima", "heart", "phoneme"]
+MODES = ["linear", "capped", "steps"]
 SIZES = [6, 12, 24]
 Scorer = Callable[[Split, int], Any]  # the test rows' scores, given the most terms
 
 
 def run(source: Source) -> str:
-    names = source.pick(SETS, SETS[:1])
+    names, sizes = source.pick(SETS, SETS[:1]), source.pick(SIZES, [2])
+    others = source.pick(OTHER_SETS, OTHER_SETS[:1])
+    carded = source.pick(POINTS_SETS, POINTS_SETS[:1])
+    sized = {"tree": _tree, "logistic": _logistic}
+    sized |= _if_installed(source, "imodels", {"FIGS": _figs})
+    sized |= {mode: partial(_rules, terms=mode) for mode in MODES[:2]}
+    points = {"steps": partial(_rules, terms="steps", digits=1)}
+    points |= _if_installed(source, "fasterrisk", {"FasterRisk": _faster_risk})
+    points |= _if_installed(source, "interpret", {"additive EBM, any size": _ebm})
     parts = [
-        _accuracy(source, names),
-        _accuracy(source, source.pick(OTHER_SETS, OTHER_SETS[:1])),
+        _accuracy(source, names, sized, sizes),
+        _accuracy(source, others, sized, source.pick([12], [2])),
+        _accuracy(source, carded, points, source.pick([8], [2])),
+        _small_tables(source, names + others),
+        _stability(source, carded),
         _time(source, names),
-        _growth(source.pick([10_000, 100_000, 1_000_000], [100, 200])),
+        _growth(source.pick([10_000, 100_000, 1_000_000], [100])),
     ]
     return "\n\n".join(parts)
+
+
+def _if_installed(
+    source: Source, package: str, models: dict[str, Scorer]
+) -> dict[str, Scorer]:
+    return models if find_spec(package) and not source.quick else {}
 
 
 def _load(source: Source, name: str) -> tuple[pd.DataFrame, Any]:
@@ -64,42 +86,74 @@ def _load(source: Source, name: str) -> tuple[pd.DataFrame, Any]:
 
 def _splits(source: Source, name: str) -> Iterator[Split]:
     X, y = _load(source, name)
+    seeds = range(source.pick(5, 1) if len(y) < 2000 else 1)
+    return (hold_out(X, y, seed) for seed in seeds)
+
+
+def _encoded(split: Split) -> Split:
+    """Fill missing numbers with the median, and give each category a column."""
+    numbers = make_column_selector(dtype_include="number")
     encoder = make_column_transformer(
-        (
-            SimpleImputer(strategy="median"),
-            make_column_selector(dtype_include="number"),
-        ),
+        (SimpleImputer(strategy="median"), numbers),
         remainder=OneHotEncoder(drop="if_binary", handle_unknown="ignore"),
         sparse_threshold=0,
     )
-    for seed in range(source.pick(5, 1) if len(y) < 2000 else 1):
-        split = hold_out(X, y, seed)
-        yield split._replace(
-            X=encoder.fit_transform(split.X), X_test=encoder.transform(split.X_test)
-        )
+    return split._replace(
+        X=encoder.fit_transform(split.X), X_test=encoder.transform(split.X_test)
+    )
 
 
 def _scores(model: Any, split: Split) -> Any:
     return model.fit(split.X, split.y).predict_proba(split.X_test)[:, 1]
 
 
-def _rules(split: Split, size: int) -> Any:
-    return _scores(PolyhedralRuleClassifier(size), split)
+def _rules(split: Split, size: int, **params: Any) -> Any:
+    return _scores(PolyhedralRuleClassifier(size, **params), split)
 
 
 def _tree(split: Split, size: int) -> Any:
     model = DecisionTreeClassifier(max_leaf_nodes=size + 1, random_state=0)
-    return _scores(model, split)
+    return _scores(model, _encoded(split))
 
 
 def _figs(split: Split, size: int) -> Any:
     from imodels import FIGSClassifier
 
-    return _scores(FIGSClassifier(max_rules=size, random_state=0), split)
+    return _scores(FIGSClassifier(max_rules=size, random_state=0), _encoded(split))
+
+
+def _ebm(split: Split, _: int) -> Any:
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    model = ExplainableBoostingClassifier(
+        interactions=0, outer_bags=2, n_jobs=1, random_state=0
+    )
+    return _scores(model, _encoded(split))
+
+
+def _faster_risk(split: Split, size: int) -> Any:
+    """Fit points from -5 to 5 on the steps at each column's deciles."""
+    from fasterrisk.fasterrisk import RiskScoreOptimizer
+
+    split, deciles = _encoded(split), np.arange(1, 10) / 10
+    cuts = [
+        (j, cut)
+        for j, x in enumerate(split.X.T)
+        for cut in np.unique(np.quantile(x, deciles, method="lower"))
+        if cut < x.max()
+    ]
+    X, X_test = (
+        np.column_stack([rows[:, j] > cut for j, cut in cuts]).astype(float)
+        for rows in (split.X, split.X_test)
+    )
+    optimizer = RiskScoreOptimizer(X, 2.0 * split.y - 1, size, parent_size=3)
+    optimizer.optimize()
+    return X_test @ optimizer.get_models(0)[2]
 
 
 def _logistic(split: Split, size: int) -> Any:
     """Follow an L1 path until it has enough columns, and refit the largest."""
+    split = _encoded(split)
     scaler = StandardScaler().fit(split.X)
     X, X_test = scaler.transform(split.X), scaler.transform(split.X_test)
     for C in l1_min_c(X, split.y, loss="log") * np.geomspace(1.1, 300, 50):
@@ -118,13 +172,9 @@ def _l1_logistic(C: float) -> LogisticRegression:
     return model.set_params(**({"penalty": "l1"} if old else {"l1_ratio": 1}))
 
 
-def _accuracy(source: Source, names: list[str]) -> str:
-    models: dict[str, Scorer] = {"tree": _tree, "logistic": _logistic}
-    if find_spec("imodels") and not source.quick:
-        models["FIGS"] = _figs
-    models["rules"] = _rules
-    sizes = source.pick(SIZES, [2])
-
+def _accuracy(
+    source: Source, names: list[str], models: dict[str, Scorer], sizes: list[int]
+) -> str:
     def aucs(split: Split) -> list[list[float]]:
         return [
             [100 * roc_auc_score(split.y_test, model(split, size)) for size in sizes]
@@ -142,25 +192,65 @@ def _accuracy(source: Source, names: list[str]) -> str:
     return table([f"AUC, %, at {' / '.join(map(str, sizes))} terms", *models], rows)
 
 
-def _fit_seconds(X: Any, y: Any) -> list[float]:
-    models = PolyhedralRuleClassifier(), HistGradientBoostingClassifier(random_state=0)
-    times = [seconds(partial(model.fit, X, y), runs=3, enough=1) for model in models]
-    return [*times, times[0] / times[1]]
+def _small_tables(source: Source, names: list[str]) -> str:
+    """Compare the modes on a few rows of each set, and score on up to 2,000 others."""
+    rows = []
+    for count in source.pick([60, 150], [60]):
+        aucs = []
+        for seed, (X, y) in enumerate(_load(source, name) for name in names):
+            sizes = {"train_size": count, "test_size": min(len(y) - count, 2000)}
+            split = Split(
+                *train_test_split(X, y, stratify=y, random_state=seed, **sizes)
+            )
+            scores = (_rules(split, 12, terms=mode) for mode in MODES)
+            aucs.append([100 * roc_auc_score(split.y_test, each) for each in scores])
+        rows.append([count, *(f"{auc:.2f}" for auc in np.mean(aucs, axis=0))])
+    return table(["mean AUC, %, by training rows", *MODES], rows)
+
+
+def _stability(source: Source, names: list[str]) -> str:
+    def refits(name: str, mode: str) -> str:
+        X, y = _load(source, name)
+        columns, inside = [], Counter[int]()
+        for seed in range(source.pick(5, 2)):
+            part, _, labels, _ = train_test_split(
+                X, y, train_size=0.8, random_state=seed
+            )
+            model = PolyhedralRuleClassifier(terms=mode).fit(part, labels)
+            terms = zip(model.terms_, model.coef_.any(axis=0), strict=True)
+            columns.append({term["column"] for term, used in terms if used})
+            inside[model.inside_class_] += 1
+        pairs = list(combinations(columns, 2))
+        same = np.mean([a == b for a, b in pairs])
+        shared = np.mean([len(a & b) / max(len(a | b), 1) for a, b in pairs])
+        agreed = max(inside.values()) / inside.total()
+        return " / ".join(f"{100 * share:.0f}" for share in (same, shared, agreed))
+
+    rows = [[name, *(refits(name, mode) for mode in MODES)] for name in names]
+    return table(["same columns / shared columns / same inside class, %", *MODES], rows)
+
+
+def _fit_seconds(split: Split) -> list[float]:
+    """Return the time of a linear fit, and the others' as multiples of it."""
+    boosting = HistGradientBoostingClassifier(random_state=0)
+    fits = [partial(PolyhedralRuleClassifier(terms=m).fit, split.X) for m in MODES]
+    fits.append(partial(boosting.fit, _encoded(split).X))
+    times = [seconds(partial(fit, split.y), runs=3, enough=0.5) for fit in fits]
+    return [times[0], *(time / times[0] for time in times[1:])]
 
 
 def _time(source: Source, names: list[str]) -> str:
-    splits = (next(_splits(source, name)) for name in names)
-    times = [_fit_seconds(split.X, split.y) for split in splits]
+    times = [_fit_seconds(next(_splits(source, name))) for name in names]
     rows = [[name, *row] for name, row in zip(names, times, strict=True)]
-    overall = ["**geometric mean**", *gmean(times)]
-    return table(["default fit", "rules, s", "boosting, s", "ratio"], [*rows, overall])
+    header = ["fit", "linear, s", *(f"{m} / linear" for m in (*MODES[1:], "boosting"))]
+    return table(header, [*rows, ["**geometric mean**", *gmean(times)]])
 
 
 def _growth(counts: list[int]) -> str:
     rows = []
     for count in counts:
         X, y = make_polyhedron(count, 30, flip_y=0.05, random_state=0)
-        fit = partial(PolyhedralRuleClassifier().fit, X, y)
+        fit = partial(PolyhedralRuleClassifier(terms="capped").fit, X, y)
         cost = [seconds(fit, runs=1), peak_megabytes(fit), X.nbytes / 2**20]
         rows.append([f"{count:,}", *cost])
-    return table(["rows of 30 columns", "seconds", "peak MB", "MB of X"], rows)
+    return table(["rows of 30 columns, capped", "seconds", "peak MB", "MB of X"], rows)
