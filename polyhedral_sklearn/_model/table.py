@@ -1,5 +1,6 @@
 """Reading the columns of a raw table: a pandas, polars or pyarrow one, or an array."""
 
+import re
 from bisect import bisect_left
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -15,6 +16,7 @@ Kind = Literal["number", "text", "boolean", "date"]
 
 NAN = float("nan")  # the one object that stands for every NaN, so that dicts find it
 _DAY = 86_400_000_000  # microseconds
+_WHOLE_ENDS = re.compile(r"[(\[]-?\d+\.0, -?\d+\.0[)\]]")
 _KINDS: dict[str, Kind] = {"b": "boolean", "i": "number", "u": "number", "f": "number"}
 
 
@@ -193,9 +195,17 @@ def plain(value: Any) -> Any:
             value = value.astimezone(timezone.utc).replace(tzinfo=None)
         return float(to_days(np.datetime64(value, "us")))
     if kind == "text":
-        return str(value)
+        # pandas turns an interval's whole ends into floats if a cell is missing.
+        whole = hasattr(value, "closed_left") and _WHOLE_ENDS.fullmatch(str(value))
+        return str(value).replace(".0", "") if whole else str(value)
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, int) else float(value)
+
+
+def other_spelling(level: Any) -> str | None:
+    """Return an interval with whole ends as pandas writes it when they are floats."""
+    text = re.sub(r"(?<=\d)(?=[,)\]])", ".0", str(level))
+    return text if text != level and _WHOLE_ENDS.fullmatch(text) else None
 
 
 def to_days(dates: Any) -> Any:

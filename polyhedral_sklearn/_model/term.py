@@ -126,14 +126,6 @@ class Term:
             values = (self.low <= x) & (x < self.high)
         return np.where(np.isfinite(x), values, NAN)
 
-    def at(self, cells: Sequence[Any]) -> Floats:
-        """Return the values of cells that are in the form in which terms list them."""
-        cases = self.cases
-        if self.shape == "constant":
-            return np.array([cases.get(x, self.default) for x in cells], np.float64)
-        usual = self.curve(np.array(cells, np.float64))
-        return np.array(list(map(cases.get, cells, usual)), np.float64)
-
     def __call__(self, cells: Cells) -> Floats:
         """Return the term's value for each cell of its column."""
         x, cases = cells.values, self.cases

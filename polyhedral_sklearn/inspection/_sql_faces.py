@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Floats
-from .._model.table import NAN, date_text
+from .._model.table import NAN, date_text, other_spelling
 from .._model.term import Term, in_order
 from .._model.term_model import TermModel
 from ._dialect import Dialect, Standard, chain
@@ -79,12 +79,14 @@ class _SqlColumn:
         # A step that only looks for missing cells does not show what the others are.
         only_missing = all(term.only_missing for term in (*terms, *guards))
         self.any_kind = only_missing and self.kind == "number"
-        self.listed = in_order({c for term in terms for c in term.cases} - {NAN})
+        listed = in_order({cell for term in terms for cell in term.cases} - {NAN})
+        self.levels = {cell for term in (*terms, *guards) for cell in term.cases}
+        self.listed = {cell: place for place, cell in enumerate(listed)}
 
     def part(self, coef: Floats) -> str:
         """Return the weighted sum of the terms, for a row that is not refused."""
         pairs = [(c, term) for c, term in zip(coef, self.terms, strict=True) if c]
-        totals = sum(c * term.at(self.listed) for c, term in pairs)
+        totals = sum(c * self._at_listed(term) for c, term in pairs)
         usual = None
         if all(term.shape == "constant" for _, term in pairs):
             usual = sum(c * term.default for c, term in pairs)
@@ -104,6 +106,15 @@ class _SqlColumn:
             for total, cells in groups.items()
         ]
         return f"CASE {' '.join(cases)} ELSE {rest} END" if cases else rest
+
+    def _at_listed(self, term: Term) -> Floats:
+        """Return a term's value for each cell that any of the terms lists."""
+        values = np.full(len(self.listed), term.default, np.float64)
+        if _varies(term):
+            values = term.curve(np.array(list(self.listed), np.float64))
+        for cell in term.cases.keys() - {NAN}:
+            values[self.listed[cell]] = term.cases[cell]
+        return values
 
     def _product(self, factor: float, term: Term) -> str:
         """Return a term times a factor, for a cell that is not listed."""
@@ -151,7 +162,10 @@ class _SqlColumn:
         """Return a test that is true for these cells, and else false or NULL."""
         values, subject = [cell for cell in cells if cell is not None], self.cell
         if self.kind == "text":
-            listed = map(self.dialect.category, values)
+            more = (
+                x for x in map(other_spelling, values) if x and x not in self.levels
+            )
+            listed = map(self.dialect.category, [*values, *more])
         elif any(isinstance(x, int) and abs(x) >= _WHOLE for x in values):
             subject, listed = self.raw, map(self.dialect.label, values)
         else:

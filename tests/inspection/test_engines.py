@@ -1,12 +1,14 @@
 """Exported SQL on real databases, against the model's own answers."""
 
+import re
 from functools import cache
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from engines import ENGINES, TARGETS
+from engines import ENGINES, RUNNING, TARGETS
 from exports import with_faces, with_random_faces
 from numpy.testing import assert_allclose
 from sklearn.calibration import CalibratedClassifierCV
@@ -266,3 +268,16 @@ def test_a_name_that_the_table_lacks_is_an_error(run):
     with pytest.raises(Exception, match="net income") as caught:
         run(model, GRID)
     assert not isinstance(caught.value, ValueError)
+
+
+@pytest.mark.skipif("spark" not in RUNNING, reason=".ci/engines runs Spark")
+def test_the_manual_scores_a_spark_table(connect):
+    page = (Path(__file__).parents[2] / "docs" / "exports.md").read_text("utf-8")
+    fit, score = re.findall(r"```py\w*\n(.*?)```", page, re.DOTALL)
+    names = {"spark": connect("spark").session}
+    exec(fit, names)
+    connect("spark").run(names["table"], ["1"])
+    exec(score, names)
+    labels, risks = zip(*names["scored"].select("label", "risk").collect(), strict=True)
+    assert labels == names["labels"]
+    assert_allclose(risks, names["risks"])

@@ -199,3 +199,19 @@ def test_every_dialect_parses_and_names_its_columns(dialect):
         tree = sqlglot.parse_one(f"SELECT {text} FROM applicants", dialect)
         assert len(tree.expressions) == 1
         assert {x.name for x in tree.find_all(sqlglot.exp.Column)} == {*table.columns}
+
+
+@pytest.mark.parametrize("edges", [[0, 5, 10], [0.0, 5.0, 10.0], [0, 0.5, np.inf]])
+def test_intervals_match_however_pandas_writes_them(edges):
+    table = pd.DataFrame({"band": pd.cut([0.3, 7] * 20 + [np.nan], edges)})
+    y = np.arange(41) % 2
+    encoded = with_random_faces([OneHotEncoder()], table)
+    for model in encoded, PolyhedralRuleClassifier().fit(table, y):
+        expression = export_sql(model, output="score")
+        expected = model.decision_function(table)
+        assert model.decision_function(table[:2]).tolist() == expected[:2].tolist()
+        assert expected[0] != expected[1]
+        for rows in table, table[:2]:
+            texts = [str(x) if x == x else None for x in np.asarray(rows["band"])]
+            found = by_sql(expression, pd.DataFrame({"band": texts}))
+            assert found == pytest.approx(expected[: len(rows)])
