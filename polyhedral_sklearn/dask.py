@@ -22,6 +22,7 @@ __all__ = ["fit"]
 Estimator = TypeVar("Estimator", bound=PolyhedralClassifier | PolyhedralRuleClassifier)
 
 _MOST_PASSES = 6
+_EXACT_NODES = 64
 _CLEARLY_WORSE = 5e-4  # a rise in the error rate on the whole table
 
 
@@ -140,15 +141,17 @@ class _Table:
         self._lengths, self.passes = found.lengths, self.passes + 1
         return found
 
-    def fit(self, found: Survey) -> _Round:
-        """Fit a copy of the estimator to the sample of the latest pass."""
+    def fit(self, found: Survey, **budget: int) -> _Round:
+        """Fit a copy of the estimator to a sample, within `budget` if there is one."""
         if found.sample is None:
             raise ValueError("X has no rows.")
         rows, weight = found.sample.rows, found.sample.weights()
         # Only the last fit's warnings are about the model that the user gets.
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            fitted = copy(self._estimator).fit(rows.X, rows.y, weight)
+            fitted = copy(self._estimator).set_params(**budget)
+            fitted.fit(rows.X, rows.y, weight)
+        fitted.set_params(**{name: getattr(self._estimator, name) for name in budget})
         whole = len(weight) == sum(found.lengths)
         judge = Judge.of(fitted, rows, weight)
         return _Round(fitted, judge, found.places(rows), whole, caught)
@@ -168,8 +171,25 @@ def _audited_rounds(table: _Table, last: _Round) -> Iterator[tuple[float, _Round
         yield error, last
         if table.passes == _MOST_PASSES or (table.passes > 2 and not wrong.any()):
             return
-        last = table.fit(found)
+        last = _refit(table, found, last)
         del found  # or two samples would be held during the next pass
+
+
+def _refit(table: _Table, found: Survey, before: _Round) -> _Round:
+    """Fit again, and try an exact budget if that loses consistency without a proof.
+
+    A sample that is rich in the last model's errors makes clean rows look noisy to the
+    estimator's held-out folds. An exact budget leaves the judging to the next pass.
+    """
+    plain, old = table.fit(found), before.estimator
+    lost = before.judge.consistent & (plain.estimator.status_ == "undecided")
+    if not lost.any() or {old.max_nodes, getattr(old, "max_faces", "auto")} != {"auto"}:
+        return plain
+    if hasattr(old, "max_faces"):
+        exact = table.fit(found, max_faces=2 * int(np.max(old.n_faces_)) + (old.t or 0))
+    else:
+        exact = table.fit(found, max_nodes=_EXACT_NODES)
+    return exact if exact.judge.consistent[lost].all() else plain
 
 
 def _best(rounds: list[tuple[float, _Round]]) -> _Round:

@@ -71,6 +71,13 @@ def test_clean_rows_sorted_by_label_are_all_right(cls):
     np.testing.assert_allclose(coef, model.coef_, atol=1e-6)
 
 
+def test_a_thin_margin_is_found_from_small_samples(cls):
+    X, y = make_polyhedron(50_000, 6, n_faces=4, margin=0.005, random_state=1)
+    model = fit(cls(gamma=0.005), da.from_array(X), da.from_array(y), max_rows=1000)
+    assert (model.status_, model.score(X, y)) == ("consistent", 1)
+    assert model.get_params() == cls(gamma=0.005).get_params()
+
+
 def test_one_wrong_label_that_the_sample_lacks_is_found_and_proved(samples):
     y, wrong = Y.copy(), int(np.linalg.norm(X - X[Y == 1].mean(0), axis=1).argmin())
     y[wrong] = 0
