@@ -166,9 +166,9 @@ def _by_curves(faces: SqlFaces, position: int, link: Link) -> str:
     dialect, curves = faces.dialect, link.params["curves"]
     write = _sigmoid if link.method == "sigmoid" else _polyline
     if faces.model.binary:
-        second = write(_score(faces, 1), *curves[0], dialect)
+        second = write(_score(faces, 1), curves[0], dialect)
         return second if position else f"(1 - {second})"
-    each = [write(_score(faces, k), *curve, dialect) for k, curve in enumerate(curves)]
+    each = [write(_score(faces, k), curve, dialect) for k, curve in enumerate(curves)]
     total = chain(each, "\n    + ")
     uniform = dialect.double(1 / len(each))
     return f"COALESCE({each[position]} / NULLIF({total}, 0), {uniform})"
@@ -178,13 +178,15 @@ def _exp(x: str, dialect: Dialect) -> str:
     return f"EXP({dialect.clip(x, -_EXPONENT, _EXPONENT)})"
 
 
-def _sigmoid(x: str, a: Any, b: Any, dialect: Dialect) -> str:
+def _sigmoid(x: str, curve: Any, dialect: Dialect) -> str:
+    a, b = curve
     logit = f"{dialect.double(a)} * {x} + {dialect.double(b)}"
     return f"(1 / (1 + {_exp(logit, dialect)}))"
 
 
-def _polyline(x: str, knots: Any, values: Any, dialect: Dialect) -> str:
+def _polyline(x: str, curve: Any, dialect: Dialect) -> str:
     """Return the first value, plus as much of each rise as lies below x."""
+    knots, values = curve
     double, rises = dialect.double, np.diff(values)
     parts = [double(values[0])]
     for i in np.flatnonzero(rises):
