@@ -28,8 +28,7 @@ from ._polyhedron import Task
 from ._probability import probabilities
 
 if TYPE_CHECKING:
-    from dataclasses import replace
-from typing_extensions import Self
+    from typing_extensions import Self
 
 _MODES = ("linear", "capped", "steps")
 _COUNT = (lambda value: is_integer(value, 1), "an integer >= 1")

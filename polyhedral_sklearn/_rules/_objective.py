@@ -173,12 +173,18 @@ class Fit:
     def ceilings(self) -> Indices:
         """The faces that only bound the probability that the others give.
 
-        No row meets such a face, or it lowers none to the cut-off or to the base rate.
+        No row meets such a face, or none fails it. One that none fails may still rank a
+        rare class, if it has a measurement and goes below the base rate.
         """
         if len(self.shares) == 1:
             return np.zeros(0, np.intp)
-        scores, level = self.scores(), max(self.problem.odds, 0)
-        return np.flatnonzero((scores.max(axis=1) <= 0) | (scores.min(axis=1) >= level))
+        scores = self.scores()
+        low = scores.min(axis=1)
+        idle = (scores.max(axis=1) <= 0) | (low >= max(self.problem.odds, 0))
+        for face in np.flatnonzero(~idle & (low >= 0)):
+            terms = self.design[self.faces.face == face].T
+            idle[face] = ((terms == terms.min(0)) | (terms == terms.max(0))).all()
+        return np.flatnonzero(idle)
 
     def moved(self, value: Floats) -> "Fit":
         """Return the fit of the same terms with other values."""

@@ -56,6 +56,14 @@ def test_no_face_is_only_a_ceiling(seed):
         assert X.x[riskiest].min() > 0
 
 
+def test_no_face_of_conditions_is_only_a_floor():
+    random = np.random.default_rng(7)
+    x, state = random.normal(size=4000), random.integers(0, 50, 4000)
+    y = random.random(4000) < 0.02 + 0.3 * expit(3 * x - 4.5)
+    X = np.column_stack([x, state[:, None] == np.arange(50)])
+    assert Rules(3, inside=False).fit(X, y).coef_[:, 0].all()
+
+
 def test_errors_that_can_be_ranked_are_not_taken_for_flips():
     X, new = np.random.default_rng(0).normal(size=(2, 3000, 4))
     y, truth = (
