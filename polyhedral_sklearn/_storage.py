@@ -23,6 +23,7 @@ def _to_format_3(state: State) -> State:
     state = {name: value for name, value in state.items() if name != "_objects"}
     if "_training" in state:
         state["gamma_"] = float(state["_training"]["gamma"])
+        state |= {"_typical": None} if "coef_" in state else {}
     return _rules_to_format_3(state) if "max_terms" in state else state
 
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Floats, Indices, draw, spread
-from .gram import Gram
-from .thresholds import EXACT_ROWS
+from .gram import EXACT_ROWS, Gram
 
 FENCE = 3  # a row this many times as far out as nine in ten others is far
 _ANCHORS = 32

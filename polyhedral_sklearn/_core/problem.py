@@ -206,12 +206,12 @@ class Polyhedron:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A finished polyhedron around class `label`, free of training state.
+    """A finished polyhedron around class `label`.
 
     `clearance` is how far the training rows' scores are from changing a label, if that
     is known. A refutation stands only if all its `grounds` do. `record` holds plain
-    facts about the run, which the estimator keeps. `gamma` is the margin that the faces
-    were fitted to, if that was chosen.
+    facts about the run, which the estimator keeps. The default solver also gives
+    `gamma`, the margin that the faces were fitted to, and each training row's `depth`.
     """
 
     label: int
@@ -223,3 +223,4 @@ class Outcome:
     grounds: Sequence[Proof] = ()
     record: dict[str, int | float] = field(default_factory=dict)
     gamma: float | None = None
+    depth: Floats | None = None

@@ -1,27 +1,29 @@
 """Warnings about data on which a fit would otherwise be silently poor."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._core.arrays import Indices, spread, take
-from .._core.problem import Problem
-from .._core.thresholds import FEWEST_ROWS
+from .._core.problem import Outcome, Problem
 from .._spaces.kernel import middle, rows_per_chunk, shifted
 from .._spaces.space import Space
 from .._spaces.width import distances, tame, width_rule
 from .progress import warn
+from .rows import Rows
 
 _DROWNED = 50  # a column this much smaller than another is thinner than a usual margin
 _CONSTANT = 0.02  # if a typical pair's value is exp(−x) for a smaller x, all are near 1
 _IDENTITY = 3  # if a typical nearest pair's has a larger x, all are near 0
 _JUDGED_ROWS = 64
+_FEWEST_ROWS = 40  # fewer are a toy, or too few to tell
 
 
-def advise(params: Mapping[str, Any], space: Space, problem: Problem) -> None:
-    """Warn once of the kernel's values, and at most once of the data's scales."""
+def advise(params: Mapping[str, Any], space: Space, problem: Problem) -> bool:
+    """Warn of the kernel's values and the data's scales; return whether it did."""
     if not space.definite:
         cause = "they are estimates" if space.noisy else "is it a distance matrix?"
         warn(
@@ -31,8 +33,8 @@ def advise(params: Mapping[str, Any], space: Space, problem: Problem) -> None:
             UserWarning,
         )
     index = space.index if problem.wild is None else space.index[~problem.wild]
-    if space.kernel.form != "numbers" or len(index) < FEWEST_ROWS:
-        return
+    if space.kernel.form != "numbers" or len(index) < _FEWEST_ROWS:
+        return not space.definite
     few = index[
         spread(len(index), np.clip(rows_per_chunk(space.X), _JUDGED_ROWS, 1024))
     ]
@@ -44,6 +46,37 @@ def advise(params: Mapping[str, Any], space: Space, problem: Problem) -> None:
         message = _of_width(space, index)
     if message is not None:
         warn(message, UserWarning)
+    return message is not None or not space.definite
+
+
+def warn_of_missing_classes(
+    outcomes: list[Outcome], rows: Rows, classes: Any, params: Mapping[str, Any]
+) -> None:
+    """Warn once of the classes that no training row is given to.
+
+    A class whose rows the user has made next to weightless is not missed.
+    """
+    depths = [each.depth for each in outcomes if each.depth is not None]
+    if not depths or len(rows.ids) < _FEWEST_ROWS:
+        return
+    labels, best = [each.label for each in outcomes], reduce(np.maximum, depths)
+    found = [k for k, own in zip(labels, depths, strict=True) if (own == best).any()]
+    if len(classes) == 2:
+        found = labels * bool((best > 0).any()) + [1 - labels[0]] * bool(
+            (best <= 0).any()
+        )
+    usual = np.bincount(rows.labels, rows.weight) / np.maximum(
+        np.bincount(rows.labels), 1
+    )
+    if len(missing := np.setdiff1d(np.flatnonzero(usual > usual.max() / 50), found)):
+        remedies = "more faces (a larger t, or ImproperPolyhedralClassifier), "
+        remedies += "kernel='rbf', " * (params["kernel"] != "rbf")
+        warn(
+            f"The model never predicts {classes[missing][:10].tolist()} on the training "
+            "rows. If the columns do tell such a class apart, try "
+            f"class_weight='balanced', {remedies}or a smaller gamma.",
+            UserWarning,
+        )
 
 
 def _of_columns(X: Any, few: Indices) -> str | None:

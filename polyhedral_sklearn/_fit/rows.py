@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.arrays import Floats, Indices, Mask, Matrix, chunks, take
+from .._core.arrays import Floats, Indices, Mask, Matrix, chunks, draw, take
 
 
 class Data(NamedTuple):
@@ -55,6 +55,18 @@ def canonical_rows(data: Data) -> Rows:
     disputed = np.bincount(content)[content] > 1
     total = np.add.reduceat(weight[index], starts)
     return Rows(first, labels[first], total, disputed if disputed.any() else None)
+
+
+def class_means(data: Data, rows: Rows, weight: Floats) -> Floats:
+    """Return each class's mean row, near enough for `inspection.reason_codes`."""
+    means = np.zeros((len(data.classes), data.X.shape[1]))
+    order = np.argsort(rows.labels, kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(rows.labels[order])) + 1):
+        drawn, share = draw(weight[own], 2048)
+        means[rows.labels[own[0]]] = (
+            share / share.sum() @ take(data.X, rows.ids[own[drawn]])
+        )
+    return means
 
 
 def _sorted_runs(key: Any) -> tuple[Indices, Any]:

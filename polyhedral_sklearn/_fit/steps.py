@@ -20,10 +20,10 @@ from .._spaces.space import Space, make_space
 from .._spaces.width import resolve
 from .._validation import take_inside
 from . import paper
-from .advice import advise
+from .advice import advise, warn_of_missing_classes
 from .pack import pack
 from .progress import Monitor
-from .rows import Data, Rows, canonical_rows
+from .rows import Data, Rows, canonical_rows, class_means
 
 
 def fit_state(
@@ -38,13 +38,14 @@ def fit_state(
 
     kernel = resolve(params, data.X, rows.ids, rows.weight)
     kernel.centred = default
-    space = make_space(kernel, data.X, rows.ids, cache_bytes, cap, shared=many)
     inside = take_inside(params["inside"], data.classes)
+    options = _options(params, proper, len(rows.ids), inside is None and not many)
+    shared = many or (default and options.most_faces > 1)  # by several solves
+    space = make_space(kernel, data.X, rows.ids, cache_bytes, cap, shared)
     present, problem = _problem(space, rows, params, inside, whole_ball=not default)
     if cap is not None and space.definite:
         problem = capped(problem, cap, cache_bytes)
 
-    options = _options(params, proper, len(rows.ids), many)
     reports = monitor.open(present if many else None)
     if default:
         face_space, outcomes = space, search.solve(problem, options, reports)
@@ -53,8 +54,11 @@ def fit_state(
     outcomes = [replace(each, label=int(present[each.label])) for each in outcomes]
 
     state, outcomes = pack(space, face_space, outcomes, data, rows, params, proper)
+    if "coef_" in state:
+        state["_typical"] = class_means(data, rows, problem.weight)
     monitor.conclude(outcomes)
-    advise(params, space, problem)
+    if not advise(params, space, problem):
+        warn_of_missing_classes(outcomes, rows, data.classes, params)
     if not default and space.definite:
         paper.warn_of_errors(outcomes, params, proper)
     return state
@@ -87,7 +91,9 @@ def _problem(
     return np.flatnonzero(has_weight), problem
 
 
-def _options(params: Mapping[str, Any], proper: bool, size: int, many: bool) -> Options:
+def _options(
+    params: Mapping[str, Any], proper: bool, size: int, either_side: bool
+) -> Options:
     faces, nodes = params["t" if proper else "max_faces"], params["max_nodes"]
     most = inf if faces in (None, "auto") else min(faces, size)
     start = params["t"] if params["t"] not in (None, 1) else 4
@@ -97,9 +103,7 @@ def _options(params: Mapping[str, Any], proper: bool, size: int, many: bool) -> 
         most_faces=most,
         max_nodes={None: inf, "auto": None}.get(nodes, nodes),
         exact=nodes != "auto" or not (proper or faces == "auto"),
-        either_side=isinstance(params["inside"], str)
-        and params["inside"] == "auto"
-        and not many,
+        either_side=either_side,
         seed=int(check_random_state(params["random_state"]).randint(2**31 - 1)),
         run=partial(_run, params["n_jobs"]),
     )
@@ -108,7 +112,7 @@ def _options(params: Mapping[str, Any], proper: bool, size: int, many: bool) -> 
 def _run(
     n_jobs: int | None, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]
 ) -> Iterable[Any]:
-    if len(tasks) == 1 or effective_n_jobs(n_jobs) == 1:
+    if len(tasks) <= 1 or effective_n_jobs(n_jobs) == 1:
         return starmap(function, tasks)  # lazy, so that an early success saves the rest
     results: list[Any] = Parallel(n_jobs)(delayed(function)(*task) for task in tasks)
     return results

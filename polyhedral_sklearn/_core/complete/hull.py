@@ -13,11 +13,12 @@ import numpy as np
 from scipy.optimize import lsq_linear, nnls
 
 from ..arrays import Floats, Indices, dense, largest, spread
+from ..face.objective import MOST_STEPS
 from ..linalg import cholesky
 from ..problem import Face, Problem
 from ..proof import Witness, checked_witness
-from ..thresholds import MOST_STEPS, PILOT_ROWS
 
+_PROBED_ROWS = 8192  # of the inside hull; a witness against these holds against all
 _ANCHOR = 4.0  # weight of the equations that make each side's masses sum to one
 
 
@@ -40,7 +41,7 @@ class Separator(NamedTuple):
 def lone_conflict(problem: Problem, suspects: Indices) -> Witness | None:
     """Return a witness that one of `suspects` is within 2γ of the inside hull."""
     problem, pool = replace(problem, gram=problem.gram.unprojected), problem.inside_rows
-    hull = Hull(problem, pool[spread(len(pool), PILOT_ROWS)])
+    hull = Hull(problem, pool[spread(len(pool), _PROBED_ROWS)])
     for row in dict.fromkeys(suspects.tolist()):
         result = hull.separate(np.array([row]), slack=0.0)
         if isinstance(result, Witness):

@@ -18,10 +18,10 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 
 from ..arrays import Floats, Indices, Matrix, chunks, coarse, dense, take
 from ..gram import Gram
-from ..lowrank import Span, sketch
+from ..lowrank import KERNEL_RANK, Span, sketch
 from ..problem import Face
-from ..thresholds import KERNEL_RANK, WHITENED_COLUMNS
 
+_WHITENED_COLUMNS = 1024  # decorrelating more would cost more than the descent
 _GRID = 2.0**-12
 
 
@@ -79,7 +79,7 @@ def frame_of(gram: Gram, rows: Indices, gamma: float, is_flat: bool) -> Frame:
     if gram.unprojected.dimension < np.inf or (is_flat and gram.dimension < np.inf):
         rank = max(int(min(gram.dimension, len(rows))), rank)
     # Whitening fills every column, so it must not multiply the data's size.
-    if rank > min(max(8 * gram.entries_per_row, KERNEL_RANK), WHITENED_COLUMNS):
+    if rank > min(max(8 * gram.entries_per_row, KERNEL_RANK), _WHITENED_COLUMNS):
         return _rescaled(gram, rows, gamma)
     span, coordinates = sketch(gram, rows, rank)
     mean = coordinates.mean(axis=0)

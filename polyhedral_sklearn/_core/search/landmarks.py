@@ -7,10 +7,9 @@ import numpy as np
 from ..arrays import Indices, largest
 from ..face import best_face
 from ..gram import FactorGram
-from ..lowrank import span_of
+from ..lowrank import KERNEL_RANK, span_of
 from ..problem import Problem
 from ..span import SpanGram
-from ..thresholds import KERNEL_RANK
 from .sample import Sample
 
 _SHORTEST = 1e-7  # a landmark nearer than its root to the others' hull adds only noise

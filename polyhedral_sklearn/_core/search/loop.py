@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from math import log
+from math import log10
 
 import numpy as np
 
 from ..problem import Options, Outcome, Problem, Progress, Report
 from .certify import Certifier
-from .parts import JointFaces, OneFace, Part, SeveralFaces
+from .parts import JointFaces, OneFace, Part, SeveralFaces, train
 from .sample import Sample
-from .select import CLEARLY, Candidate, advantage, choose, least_loss, loss
+from .select import SLIGHTLY, Candidate, advantage, choose, loss
 from .verdict import probe
 
-_WORSE = 0.5  # standard errors; a walk goes on over a level stretch
 _MOST_DESCENDED = 128  # more faces are added one at a time, where errors remain
 _FIRST_CLASSES = 8  # enough to show whether more faces help, before all are searched
 
@@ -25,13 +24,15 @@ def solve(
     sample = Sample(problem)
     labels = list(range(len(reports))) if len(reports) > 1 else [problem.label]
     certifier = Certifier(sample, labels, options, reports)
-    if outcomes := certifier.single_faces():
+    if outcomes := certifier.if_single_faces_serve():
         return outcomes
     judged: list[Candidate] = []
     for candidate in _candidates(sample, labels, options, judged):
         judged.append(candidate)
-        _report(candidate, reports)
-        if outcomes := certifier.if_clean(candidate, judged):
+        part = candidate.parts[0]
+        for report, errors in zip(reports, candidate.wrong.sum(axis=1), strict=True):
+            report(Progress(part.stage, part.n_faces, int(errors)))
+        if outcomes := certifier.if_clean(candidate, choose(judged)):
             return outcomes
     return certifier.conclude(choose(judged), judged)
 
@@ -40,22 +41,16 @@ def _candidates(
     sample: Sample, labels: list[int], options: Options, judged: list[Candidate]
 ) -> Iterator[Candidate]:
     """Yield candidates from the simplest on. `judged` holds those yielded so far."""
-    margins, many = _margins(sample.problem.gamma, options), len(labels) > 1
-    # In a flat space, joint faces do all that many separate ones do, and sooner.
-    joint = not options.exact and (sample.is_flat or (many and sample.is_curved))
-    if not (joint and many and sample.is_flat):
-        yield from _walk(sample, [OneFace((k,)) for k in labels], margins, options)
-    if joint:
-        yield from _walk(sample, [JointFaces(tuple(labels))], margins, options)
-    if not _may_need_faces(choose(judged), options):
-        return
-    # The descent finds faces best at the thinnest margin, so its walk starts there.
-    sides = _sides(sample.problem, labels, options)
+    margins = _margins(sample.problem.gamma, options)
+    for parts in _single_faces(sample, labels, options):
+        yield from _walk(sample, parts, margins, options)
+    sides = _sides(choose(judged), options)
     for count in _face_counts(options):
         winner, gaining = choose(judged), []
-        for parts in _descents(sample, sides, count, options, winner):
-            yield (first := Candidate(sample, parts))
-            if advantage(winner.loss, first.loss) <= CLEARLY:
+        for parts in _descents(winner, sides, count, options):
+            # The descent finds faces best at the thinnest margin, so it widens.
+            yield (first := Candidate(sample, parts, options.run))
+            if not winner.beats(first):
                 yield from _walk(sample, parts, margins[-2::-1], options, first)
                 if count == options.first_faces or choose(judged).size == count:
                     gaining.append(first.labels)
@@ -71,21 +66,49 @@ def _walk(
 ) -> Iterator[Candidate]:
     """Yield the model at each margin, started from the last, until it gets worse."""
     for gamma in margins:
-        parts = list(options.run(_at, [(sample, part, gamma) for part in parts]))
-        yield (candidate := Candidate(sample, parts))
-        if best and advantage(best.loss, candidate.loss) > _WORSE:
+        parts = list(train(sample, parts, gamma, options.run))
+        yield (candidate := Candidate(sample, parts, options.run))
+        if best is None or candidate.total < best.total:
+            best = candidate
+        elif best.beats(candidate, SLIGHTLY):
             return
-        best = least_loss([best or candidate, candidate])
-
-
-def _at(sample: Sample, part: Part, gamma: float) -> Part:
-    return part.at(sample, gamma)
 
 
 def _margins(gamma: float, options: Options) -> list[float]:
-    """Return margins from 1 down to `gamma`, at about ten times the cost each."""
-    steps = 0 if options.exact else max(round(log(gamma**-2, 10)), int(gamma < 1))
+    """Return margins from 1 down to `gamma`, each at about ten times the cost."""
+    steps = 0 if options.exact else max(round(-2 * log10(gamma)), int(gamma < 1))
     return [gamma ** (step / steps) for step in range(steps)] + [gamma]
+
+
+def _single_faces(
+    sample: Sample, labels: list[int], options: Options
+) -> list[list[Part]]:
+    """Return the ways to give each class one face: apart, together, or both."""
+    apart: list[Part] = [OneFace((label,)) for label in labels]
+    together: list[Part] = [JointFaces(tuple(labels))]
+    if options.exact:
+        return [apart]
+    if len(labels) == 1:
+        return [apart, together] if sample.is_flat else [apart]
+    if sample.is_flat:  # fitting many classes apart is slower, and then no better
+        return [together]
+    return [apart, together] if sample.is_curved else [apart]
+
+
+def _sides(winner: Candidate, options: Options) -> list[list[int]]:
+    """Return the inside classes to try more faces for; one that may be clean first.
+
+    Unless the space is flat, a thinner margin bends one face further. More faces are
+    then tried only if the thinnest leaves many errors, or if nothing has been learnt.
+    """
+    problem = winner.sample.problem
+    spent = winner.gamma == problem.gamma and not winner.nearly_fits
+    if not (winner.sample.is_flat or spent or not winner.has_learnt or options.exact):
+        return []
+    if not options.either_side:
+        return [winner.labels]
+    both = [[problem.label], [1 - problem.label]]
+    return sorted(both, key=lambda side: probe(problem.around(side[0])) is not None)
 
 
 def _face_counts(options: Options) -> list[int]:
@@ -96,57 +119,27 @@ def _face_counts(options: Options) -> list[int]:
     return counts
 
 
-def _may_need_faces(winner: Candidate, options: Options) -> bool:
-    """Where a thinner margin bends one face further, that is tried before more faces."""
-    sample = winner.sample
-    return (
-        sample.is_flat
-        or options.exact
-        or not winner.has_learnt
-        or (winner.gamma == sample.problem.gamma and not winner.nearly_fits)
-    )
-
-
-def _sides(problem: Problem, labels: list[int], options: Options) -> list[list[int]]:
-    """Return the choices of inside classes. One that may be clean goes first."""
-    if not options.either_side:
-        return [labels]
-    both = [problem.label, 1 - problem.label]
-    return [[k] for k in sorted(both, key=lambda k: bool(probe(problem.around(k))))]
-
-
 def _descents(
-    sample: Sample,
-    sides: list[list[int]],
-    count: int,
-    options: Options,
-    winner: Candidate,
+    winner: Candidate, sides: list[list[int]], count: int, options: Options
 ) -> Iterator[list[Part]]:
     """Yield `count` faces around the classes of each side.
 
     Of many classes, those that `winner` fits worst go first, and the rest are spared if
     more faces tell those apart less well.
     """
+    sample = winner.sample
 
     def descend(labels: Iterable[int]) -> Iterator[Part]:
         parts = [SeveralFaces((label,), count, options.seed) for label in labels]
-        return iter(
-            options.run(_at, [(sample, p, sample.problem.gamma) for p in parts])
-        )
+        return train(sample, parts, sample.problem.gamma, options.run)
 
-    if sides and len(sides[0]) > _FIRST_CLASSES:
+    if sides and len(sides[0]) > _FIRST_CLASSES and not options.exact:
         order = np.argsort(-winner.wrong.sum(axis=1), kind="stable").tolist()
-        first = Candidate(sample, list(descend(order[:_FIRST_CLASSES])))
+        first = Candidate(sample, list(descend(order[:_FIRST_CLASSES])), options.run)
         rival = loss(sample, first.labels, winner.depths[first.labels])
-        if advantage(first.loss, rival) > 0 or first.is_accurate or options.exact:
+        if advantage(first.loss, rival) > 0:
             parts = [*first.parts, *descend(order[_FIRST_CLASSES:])]
             yield sorted(parts, key=lambda part: part.labels)
-    else:
+    elif sides:
         found = descend(label for side in sides for label in side)
         yield from (list(islice(found, len(side))) for side in sides)
-
-
-def _report(candidate: Candidate, reports: Sequence[Report]) -> None:
-    part = candidate.parts[0]
-    for report, wrong in zip(reports, candidate.wrong, strict=True):
-        report(Progress(part.stage, part.n_faces, int(wrong.sum())))

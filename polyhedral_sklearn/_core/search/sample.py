@@ -6,9 +6,9 @@ import numpy as np
 
 from ..arrays import Floats, Indices, Mask, coarse, draw, spread
 from ..ball import distances_from_mean
-from ..lowrank import span_of
+from ..gram import EXACT_ROWS
+from ..lowrank import KERNEL_RANK, span_of
 from ..problem import Problem, cost_of
-from ..thresholds import EXACT_ROWS, KERNEL_RANK
 from .descent import Task
 from .folds import FOLDS, deal, twin_groups
 from .frame import Frame, frame_of
@@ -122,6 +122,11 @@ class Sample:
             group[distinct] = distinct[twin_groups(gram, rows, self.labels[distinct])]
         return group
 
+    @property
+    def distinct_share(self) -> float:
+        """The number of groups, as a share of the number of rows."""
+        return len(np.unique(self.group)) / len(self.group)
+
     @cached_property
     def fold(self) -> Indices:
         return deal(self.labels, self.group)
@@ -144,8 +149,9 @@ class Sample:
         """
         return values[self.fold[self.held_out], ..., self.held_out].T
 
-    def copy_weights(self) -> Floats:
-        """Return each copy's weights for all of the problem's rows.
+    @cached_property
+    def weights(self) -> Floats:
+        """Each copy's weights for all of the problem's rows.
 
         A drawn row counts as one row on average, so a margin regularises the copies
         as it does a fit on all rows.

@@ -33,12 +33,12 @@ def fit_softmax(task: Task, labels: Indices, start: Floats) -> Floats:
         odds = np.exp(np.maximum(scores, -30, out=scores), out=scores)
         sums = odds.sum(axis=1)
         value = np.sum(cost * (np.log(sums) - own), dtype=float)
+        value += np.sum(faces**2 @ metric) + 1e-12
         odds *= (cost / sums)[:, None]
         odds[:, labels, rows] -= cost
         slope = task.points.combine(odds) + 2 * metric * faces
-        return np.log(value + np.sum(faces**2 @ metric) + 1e-12), (
-            slope * scale
-        ).ravel() / (value + np.sum(faces**2 @ metric) + 1e-12)
+        # The logarithm makes the tolerance relative, however small the objective is.
+        return np.log(value), (slope * (scale / value)).ravel()
 
     flat = (start / scale).ravel()
     flat = minimize(objective, flat, jac=True, method="L-BFGS-B", options=_OPTIONS).x

@@ -5,6 +5,7 @@ with the fewest errors so far.
 """
 
 from collections.abc import Iterable, Iterator
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,9 @@ from ..complete.branch import Search
 from ..complete.cover import cover
 from ..complete.hull import Hull, Separator, lone_conflict
 from ..face import single_face
+from ..lowrank import KERNEL_RANK
 from ..problem import Options, Polyhedron, Problem, Progress, Report
 from ..proof import Proof, Witness, checked_witness
-from ..thresholds import KERNEL_RANK
 from .parts import SeveralFaces
 from .refine import drop_redundant, has_few_errors, polish, simplify
 from .sample import Sample
@@ -26,6 +27,15 @@ _NODE_DIMENSION = 35  # and half of it in this many, as a node costs their squar
 _FIRST_NODES = 64  # most refutations take fewer, and are cheaper than a repair
 _NODES_PER_REPORT = 256
 _NODES_PER_FACE = 4  # what adding a face costs, about
+
+
+class Effort(IntEnum):
+    """How far to go for a verdict."""
+
+    PROBE = 0  # try a few likely rows for a proof
+    POLISH = 1  # and solve the faces exactly
+    REFUTE = 2  # or search briefly: on noisy data a proof comes at once or not at all
+    REPAIR = 3  # all of these, and search to the end of the budget
 
 
 class Verdict(NamedTuple):
@@ -77,33 +87,40 @@ def of_one_face(problem: Problem, plane: Polyhedron, proper: bool) -> Verdict:
     return Verdict()
 
 
-def search(
+def settle(
     sample: Sample,
     label: int,
-    start: Polyhedron,
+    model: Polyhedron,
     options: Options,
     report: Report,
-    repair: bool,
+    effort: Effort,
 ) -> Verdict:
-    """Return what the complete methods find within the budget.
-
-    Without `repair` a consistent model is not wanted, so only a proof is sought, and
-    briefly: on noisy data it comes at once or not at all.
-    """
-    problem, budget = (
-        sample.problem.around(label).strict(),
-        node_budget(sample, options),
-    )
-    if sample.is_cut and not options.exact:
-        return Verdict()  # the errors are the cap's, and a proof needs the kernel's own
+    """Return the verdict that `effort` gets, going on from `model`."""
+    problem = sample.problem.around(label).strict()
+    thin = not options.exact and model.margin(problem) < problem.gamma
+    if (model.errors or thin) and (proof := probe(problem, model)):
+        return Verdict(proof=proof)
+    repair = effort in (Effort.POLISH, Effort.REPAIR)
+    if (
+        repair
+        and has_few_errors(problem, model)
+        and (model.errors or len(model.faces) > 1)
+    ):
+        model = polish(problem, model)
+    if not model.errors:
+        return Verdict(model)
+    # Under a cap the errors are the cap's, and a proof needs the kernel's own.
+    if effort < Effort.REFUTE or (sample.is_cut and not options.exact):
+        return Verdict()
+    budget = node_budget(sample, options)
     if not options.proper:
         return (
-            add_faces(problem, options, report, start, budget) if repair else Verdict()
+            add_faces(problem, options, report, model, budget) if repair else Verdict()
         )
     if repair:
-        repairs = _repairs(sample, problem, options, report, start)
-        return _branch(problem, options, report, start, budget, repairs)
-    return _branch(problem, options, report, start, min(budget, _FIRST_NODES), [])
+        repairs = _repairs(sample, problem, options, report, model)
+        return _branch(problem, options, report, model, budget, repairs)
+    return _branch(problem, options, report, model, min(budget, _FIRST_NODES), [])
 
 
 def node_budget(sample: Sample, options: Options) -> float:
