@@ -49,9 +49,7 @@ def advise(params: Mapping[str, Any], space: Space, problem: Problem) -> bool:
     return message is not None or not space.definite
 
 
-def warn_of_missing_classes(
-    outcomes: list[Outcome], rows: Rows, classes: Any, params: Mapping[str, Any]
-) -> None:
+def warn_of_missing_classes(outcomes: list[Outcome], rows: Rows, classes: Any) -> None:
     """Warn once of the classes that no training row is given to.
 
     A class whose rows the user has made next to weightless is not missed.
@@ -69,12 +67,11 @@ def warn_of_missing_classes(
         np.bincount(rows.labels), 1
     )
     if len(missing := np.setdiff1d(np.flatnonzero(usual > usual.max() / 50), found)):
-        remedies = "more faces (a larger t, or ImproperPolyhedralClassifier), "
-        remedies += "kernel='rbf', " * (params["kernel"] != "rbf")
         warn(
-            f"The model never predicts {classes[missing][:10].tolist()} on the training "
+            f"The model never predicts {classes[missing][:10].tolist()} on its own "
             "rows. If the columns do tell such a class apart, try "
-            f"class_weight='balanced', {remedies}or a smaller gamma.",
+            "class_weight='balanced', more faces (a larger t, or "
+            "ImproperPolyhedralClassifier), kernel='rbf' or a smaller gamma.",
             UserWarning,
         )
 

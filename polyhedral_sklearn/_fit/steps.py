@@ -58,7 +58,7 @@ def fit_state(
         state["_typical"] = class_means(data, rows, problem.weight)
     monitor.conclude(outcomes)
     if not advise(params, space, problem):
-        warn_of_missing_classes(outcomes, rows, data.classes, params)
+        warn_of_missing_classes(outcomes, rows, data.classes)
     if not default and space.definite:
         paper.warn_of_errors(outcomes, params, proper)
     return state

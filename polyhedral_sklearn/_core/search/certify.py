@@ -59,7 +59,10 @@ class Certifier:
             if outcomes := self._if_kept(parent, winner, effort):
                 return outcomes
         exact = self._options.exact
-        verdicts = self._settle(winner, Effort.REPAIR if exact else Effort.REFUTE)
+        # Outside a flat space, only a single row has a fair chance to refute.
+        verdicts = [self._verdicts.get(label, Verdict()) for label in winner.labels]
+        if exact or self._sample.is_flat:
+            verdicts = self._settle(winner, Effort.REPAIR if exact else Effort.REFUTE)
         found = zip(winner.labels, winner.polyhedra, verdicts, strict=True)
         return [
             _outcome(self._problem.around(label), model, verdict, winner.gamma, exact)
@@ -70,17 +73,16 @@ class Certifier:
         self, winner: Candidate, judged: list[Candidate]
     ) -> Iterator[tuple[Candidate, Effort]]:
         """Yield candidates at γ to rid of errors: single faces, and each side's best."""
-        gamma, run = self._problem.gamma, self._options.run
+        sample, gamma, run = self._sample, self._problem.gamma, self._options.run
         single, several = ([c for c in judged if (c.size >= 2) == k] for k in (0, 1))
-        if any(c.nearly_fits for c in single) and not self._is_refuted(self._labels):
-            parent = next((c for c in single[::-1] if c.size == 1), None)
-            if parent is None or parent.gamma != gamma:
-                start = (
-                    parent.parts if parent else [OneFace((k,)) for k in self._labels]
-                )
-                parts = list(train(self._sample, start, gamma, run))
-                parent = Candidate(self._sample, parts, run)
-            yield parent, Effort.POLISH if several else Effort.REPAIR
+        parent = min(single, key=lambda each: (each.size, each.gamma))
+        hopeless = not parent.nearly_fits or self._is_refuted(self._labels)
+        if not (hopeless or any(part.rules_out(sample) for part in parent.parts)):
+            if (parent.size, parent.gamma) != (1, gamma):
+                fresh = [OneFace((label,)) for label in self._labels]
+                start = parent.parts if parent.size == 1 else fresh
+                parent = Candidate(sample, list(train(sample, start, gamma, run)), run)
+            yield parent, Effort.POLISH
         several.sort(key=lambda each: (each.labels != winner.labels, each.total))
         thinnest = (each for each in several if each.gamma == gamma)
         yield from ((each, Effort.REPAIR) for each in thinnest)

@@ -13,6 +13,7 @@ from .sample import Sample
 from .select import SLIGHTLY, Candidate, advantage, choose, loss
 from .verdict import probe
 
+_WIDEST = 10**0.5  # few, noisy rows want a face stiffer than at a margin of 1
 _MOST_DESCENDED = 128  # more faces are added one at a time, where errors remain
 _FIRST_CLASSES = 8  # enough to show whether more faces help, before all are searched
 
@@ -43,7 +44,12 @@ def _candidates(
     """Yield candidates from the simplest on. `judged` holds those yielded so far."""
     margins = _margins(sample.problem.gamma, options)
     for parts in _single_faces(sample, labels, options):
+        start = len(judged)
         yield from _walk(sample, parts, margins, options)
+        if not options.exact and all(
+            judged[start].beats(each, SLIGHTLY) for each in judged[start + 1 :]
+        ):
+            yield from _walk(sample, judged[start].parts, [_WIDEST], options)
     sides = _sides(choose(judged), options)
     for count in _face_counts(options):
         winner, gaining = choose(judged), []
@@ -62,15 +68,15 @@ def _walk(
     parts: Sequence[Part],
     margins: Iterable[float],
     options: Options,
-    best: Candidate | None = None,
+    start: Candidate | None = None,
 ) -> Iterator[Candidate]:
-    """Yield the model at each margin, started from the last, until it gets worse."""
+    """Yield the model at each margin, started from the last, while it is preferred."""
+    walked = [start] if start else []
     for gamma in margins:
         parts = list(train(sample, parts, gamma, options.run))
-        yield (candidate := Candidate(sample, parts, options.run))
-        if best is None or candidate.total < best.total:
-            best = candidate
-        elif best.beats(candidate, SLIGHTLY):
+        walked.append(last := Candidate(sample, parts, options.run))
+        yield last
+        if choose(walked) is not last:
             return
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Floats
 from ..face import best_face, single_face
 from ..face.objective import may_be_rough
-from ..problem import Face, Polyhedron, Runner
+from ..problem import Face, Polyhedron, Runner, cost_of
 from . import descent
 from .sample import Sample
 from .softmax import fit_softmax
@@ -49,13 +49,17 @@ class Part(ABC):
     def finish(self, sample: Sample) -> list[Polyhedron]:
         """Return the polyhedra, trained on the held-out rows too."""
 
+    def rules_out(self, sample: Sample) -> bool:
+        """Return whether it shows that no polyhedron of its kind has margin γ."""
+        return False
+
     def copies(self, sample: Sample) -> list[list[Face]]:
         """Return each copy's faces."""
         return [[sample.frame.face(place) for place in copy] for copy in self.faces]
 
 
 def train(
-    sample: Sample, parts: Sequence[Part], gamma: float, run: Runner
+    sample: Sample, parts: Sequence[Part], gamma: float, run: Runner, cost_of
 ) -> Iterator[Part]:
     """Return parts of one kind, trained at this margin."""
     return iter(run(type(parts[0]).at, [(part, sample, gamma) for part in parts]))
@@ -92,6 +96,13 @@ class OneFace(Part):
         if len(sample.rows) < len(problem.weight):
             guess = face.scores(problem.gram, rough=may_be_rough(problem.gram, face))
         return [single_face(problem, guess)]
+
+    def rules_out(self, sample: Sample) -> bool:
+        # A face with margin γ has no loss, so the best objective is at most 1 / γ².
+        problem = sample.problem.around(self.labels[0])
+        slack = np.maximum(1 - problem.sign[sample.rows] * self.scores[0], 0)
+        cost = cost_of(sample.weights[0], self.gamma)[sample.rows] * sample.seen[0]
+        return bool(cost @ slack**2 > (1 + 2 * _COPY_GAP) / problem.gamma**2)
 
     def copies(self, sample: Sample) -> list[list[Face]]:
         return [[face] for face in self.faces]

@@ -12,10 +12,11 @@ from ..problem import Problem, cost_of
 from .descent import Task
 from .folds import FOLDS, deal, twin_groups
 from .frame import Frame, frame_of
+from .refine import FEW_ROWS
 
 _ROWS = 32_768  # the descent's batches do not come round to more
 _KERNEL_ROWS = 8192  # where each row costs a row of kernel values
-_HELD_OUT_ROWS = 1000  # folds are held out in turn until there are this many
+_HELD_OUT_ROWS = 700  # folds are held out in turn until there are this many
 
 
 class Sample:
@@ -141,6 +142,25 @@ class Sample:
     def held_out(self) -> Indices:
         """The positions of the rows that some copy does not see."""
         return np.flatnonzero(~self.seen.all(axis=0))
+
+    @cached_property
+    def held_weight(self) -> Floats:
+        """The held-out rows' weights, with a mean of 1.
+
+        A model must lose by giving up a class. So a rare class counts nearly as much as a
+        common one, and a class weight takes away at most nine tenths of that.
+        """
+        labels, weight = self.labels, self.weight / self.weight.max()
+        totals, rows = np.bincount(labels, weight), np.bincount(self.problem.labels)
+        heavy, common, few = (
+            totals / totals.sum(),
+            rows / rows.sum(),
+            FEW_ROWS / rows.sum(),
+        )
+        mass = heavy / (np.maximum(heavy, common) + few)
+        mass = np.maximum(mass, 0.1 * common / (common + few))
+        weight = (weight * (mass / np.maximum(totals, 1e-300))[labels])[self.held_out]
+        return weight / weight.mean() if weight.any() else weight
 
     def unseen(self, values: Floats) -> Floats:
         """Return each held-out row's value under the copy that does not see it.

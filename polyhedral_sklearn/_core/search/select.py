@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Floats, Mask
 from ..problem import Polyhedron, Runner
 from .parts import Part
-from .refine import FEW_ROWS, are_few
+from .refine import are_few
 from .sample import Sample
 
 CLEARLY = 1.5  # standard errors by which a model must win, to unseat a simpler kind
@@ -31,7 +31,7 @@ class Candidate:
         inside = np.equal.outer(self.labels, sample.labels)
         self.wrong: Mask = (depths[0] > 0) != inside
         self.nearly_fits = all(map(are_few, self.wrong, inside))
-        guess = loss(sample, self.labels, np.zeros_like(self.depths))
+        guess = np.bincount(sample.group[sample.held_out], sample.held_weight / 4)
         self.has_learnt = advantage(self.loss, guess) > CLEARLY
         self.is_accurate = self.total < guess.sum() / 10
 
@@ -52,7 +52,7 @@ def choose(candidates: Sequence[Candidate]) -> Candidate:
     ranked, best = sorted(candidates, key=lambda each: (each.size, each.total)), []
     for _, (first, *rest) in groupby(ranked, key=lambda each: each.size):
         level = [each for each in rest if not first.beats(each, SLIGHTLY)]
-        best.append(max([first, *level], key=lambda each: each.gamma))
+        best.append(max([first, *level], key=lambda each: min(each.gamma, 1)))
     return next(each for each in best if not any(b.beats(each) for b in best))
 
 
@@ -77,21 +77,6 @@ def loss(sample: Sample, labels: Sequence[int], depths: Floats) -> Floats:
         is_own, depths = np.vstack([is_own, ~is_own]), np.vstack([depths, -depths])
     own, other = (np.where(side, depths, -np.inf).max(0) for side in (is_own, ~is_own))
     brier = np.clip(0.5 - np.outer(_SCALES / 4, own - other), 0, 1) ** 2
-    weight = _weights(sample)
+    weight = sample.held_weight
     best = brier[np.float32(brier @ weight).argmin()]
     return np.bincount(sample.group[sample.held_out], weight * best)
-
-
-def _weights(sample: Sample) -> Floats:
-    """Return the held-out rows' weights, with a mean of 1.
-
-    A model must lose by giving up a class. So a rare class counts nearly as much as a
-    common one, and a class weight takes away at most nine tenths of that.
-    """
-    labels, weight = sample.labels, sample.weight / sample.weight.max()
-    totals, rows = np.bincount(labels, weight), np.bincount(sample.problem.labels)
-    heavy, common, few = totals / totals.sum(), rows / rows.sum(), FEW_ROWS / rows.sum()
-    mass = heavy / (np.maximum(heavy, common) + few)
-    mass = np.maximum(mass, 0.1 * common / (common + few))
-    weight = (weight * (mass / np.maximum(totals, 1e-300))[labels])[sample.held_out]
-    return weight / weight.mean() if weight.any() else weight
