@@ -72,7 +72,7 @@ class Certifier:
     def _parents(
         self, winner: Candidate, judged: list[Candidate]
     ) -> Iterator[tuple[Candidate, Effort]]:
-        """Yield candidates at γ to rid of errors: single faces, and each side's best."""
+        """Yield the candidates at γ to rid of errors, single faces first."""
         sample, gamma, run = self._sample, self._problem.gamma, self._options.run
         single, several = ([c for c in judged if (c.size >= 2) == k] for k in (0, 1))
         parent = min(single, key=lambda each: (each.size, each.gamma))

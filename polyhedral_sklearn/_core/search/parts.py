@@ -59,7 +59,7 @@ class Part(ABC):
 
 
 def train(
-    sample: Sample, parts: Sequence[Part], gamma: float, run: Runner, cost_of
+    sample: Sample, parts: Sequence[Part], gamma: float, run: Runner
 ) -> Iterator[Part]:
     """Return parts of one kind, trained at this margin."""
     return iter(run(type(parts[0]).at, [(part, sample, gamma) for part in parts]))

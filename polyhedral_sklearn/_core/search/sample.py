@@ -147,8 +147,8 @@ class Sample:
     def held_weight(self) -> Floats:
         """The held-out rows' weights, with a mean of 1.
 
-        A model must lose by giving up a class. So a rare class counts nearly as much as a
-        common one, and a class weight takes away at most nine tenths of that.
+        A model must lose by giving up a class. So a rare class counts nearly as much as
+        a common one, and a class weight takes away at most nine tenths of that.
         """
         labels, weight = self.labels, self.weight / self.weight.max()
         totals, rows = np.bincount(labels, weight), np.bincount(self.problem.labels)
