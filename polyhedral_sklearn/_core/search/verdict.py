@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import largest
+from ..arrays import draw, largest
 from ..complete.branch import Search
 from ..complete.cover import cover
 from ..complete.hull import Hull, Separator, lone_conflict
 from ..face import single_face
 from ..lowrank import KERNEL_RANK
-from ..problem import Options, Polyhedron, Problem, Progress, Report
+from ..problem import Face, Options, Polyhedron, Problem, Progress, Report
 from ..proof import Proof, Witness, checked_witness
 from .parts import SeveralFaces
 from .refine import drop_redundant, has_few_errors, polish, simplify
@@ -64,18 +64,15 @@ def probe(problem: Problem, model: Polyhedron | None = None) -> Proof | None:
 
 def of_one_face(problem: Problem, plane: Polyhedron, proper: bool) -> Verdict:
     """Settle whether one face is enough, given that the best one has errors."""
+    if proof := probe(problem, plane):
+        return Verdict(proof=proof)
     if (strict := problem.strict()) is not problem:
         plane = single_face(strict, plane.depth)
         if not plane.errors:
             return Verdict(plane)
     result: Witness | Separator | None = None
     if np.isinf(problem.gram.unprojected.dimension):
-        # An error costs 2/γ², which puts the dual weights' hulls within √2·γ.
-        support, coef, _ = plane.faces[0]
-        mass = coef * problem.sign[support]
-        result = checked_witness(
-            problem.gram, problem.inside, support, mass, problem.gamma
-        )
+        result = _dual_witness(problem, plane.faces[0])
     if result is None:
         outside = problem.outside_rows[np.argsort(plane.depth[problem.outside_rows])]
         result = Hull(problem, problem.inside_rows).separate(outside)
@@ -134,6 +131,23 @@ def node_budget(sample: Sample, options: Options) -> float:
         dimension = min(KERNEL_RANK, len(sample.problem.gram))
     nodes = _MOST_NODES / (1 + (dimension / _NODE_DIMENSION) ** 2)
     return int(nodes / max(sample.problem.labels.max(), 1))
+
+
+def _dual_witness(problem: Problem, face: Face) -> Witness | None:
+    """Return the dual weights of a best face that errs, or a sample that will do.
+
+    An error costs 2/γ², which puts their hulls within √2·γ. Checking takes the square
+    of their number, and drawing k of them moves the hulls by only about 1/√k.
+    """
+    mass = np.maximum(face.coef * problem.sign[face.support], 0)
+    for doublings in range(max(len(mass).bit_length() - 4, 1)):
+        drawn, share = draw(mass, 32 << doublings)
+        witness = checked_witness(
+            problem.gram, problem.inside, face.support[drawn], share, problem.gamma
+        )
+        if witness is not None:
+            return witness
+    return None
 
 
 def add_faces(
