@@ -7,13 +7,14 @@ from numpy.random import RandomState
 
 from ._fit.estimator import PolyhedralClassifier
 
-Inside = Literal["auto", "positive", "negative"]
 Solver = Literal["auto", "von_neumann", "perceptron", "discretized"]
 Class = TypeVar("Class", bound=type)
 
 _GAMMA = """gamma : float, default=0.1
-        The margin, as a share of `radius_`, from 1e-6 to 1. It is also the
-        regulariser, like ``C = 1 / gamma**2`` in an SVM on data of radius 1. It is not
+        The thinnest margin, as a share of `radius_`, from 1e-6 to 1. Held-out rows
+        choose the margin from this one up, as `gamma_`, and statuses are about this
+        one. With ``t=1``, or a budget that you set, it is used as it stands. A margin
+        regularises like ``C = 1 / gamma**2`` in an SVM on data of radius 1. It is not
         the RBF width: that is `kernel_gamma`."""
 
 _SHARED = """kernel : str or callable, default="linear"
@@ -33,21 +34,22 @@ _SHARED = """kernel : str or callable, default="linear"
     kernel_params : dict, default=None
         Keyword arguments for a callable kernel. For a named kernel, its ``gamma``,
         ``degree`` and ``coef0`` override the three parameters above.
-    inside : {"auto", "positive", "negative"}, default="auto"
-        The class inside the polyhedron: ``"positive"`` is ``classes_[1]`` and
-        ``"negative"`` is ``classes_[0]``. ``"auto"`` keeps a side that ends
+    inside : label or {"auto", "positive", "negative"}, default="auto"
+        The class inside the polyhedron: its label, ``"positive"`` for ``classes_[1]``
+        or ``"negative"`` for ``classes_[0]``. ``"auto"`` keeps a side that ends
         consistent, and otherwise the better on held-out rows. A single face has the
-        positive class inside. Ignored with three or more classes, where each class is
-        inside its own polyhedron.
+        positive class inside. With three or more classes, each is inside its own
+        polyhedron.
     solver : {"auto", "von_neumann", "perceptron", "discretized"}, default="auto"
         ``"auto"`` is fast on large, noisy data. The others run the paper's search tree
         with that step rule, and suit a few hundred clean rows.
     max_nodes : "auto", int or None, default="auto"
         The budget of each search tree, in face problems solved. ``None`` never gives
         up. Under the default solver ``"auto"`` is at most 1,000, and less with more
-        dimensions or classes; with it, a model without training errors is passed over
-        if held-out rows speak clearly against it. With ``None`` or an integer it never
-        is. Under the paper's solvers ``"auto"`` is 200 to 8,000, by the number of rows.
+        dimensions or classes; with it, a model without training errors is kept only if
+        the data looks clean. With ``None`` or an integer it always is, and the margin
+        is `gamma` itself. Under the paper's solvers ``"auto"`` is 200 to 8,000, by the
+        number of rows.
     max_support : int, default=None
         The most rows that the faces of all classes may be combinations of. It bounds
         ``len(support_)``, and so the model's size and the cost of a prediction, and
@@ -71,9 +73,11 @@ _SHARED = """kernel : str or callable, default="linear"
     status_ : str or ndarray of shape (n_classes,)
         ``"consistent"``: no training error. ``"refuted"``: it is proved that no
         polyhedron {claim} has that class inside with margin `gamma`.
-        ``"undecided"``: a budget ran out, held-out rows spoke against the consistent
-        model, the kernel is not positive semi-definite, or its values are too imprecise
-        for this `gamma`.
+        ``"undecided"``: a budget ran out, a model with errors was preferred, the kernel
+        is not positive semi-definite, or its values are too imprecise for this `gamma`.
+    gamma_ : float
+        The margin that the faces were fitted to: `gamma` or wider. On few, noisy rows
+        it may be √10, which is wider than `gamma` can be.
     n_faces_ : int or ndarray of shape (n_classes,)
         The number of faces.
     margin_ : float or ndarray of shape (n_classes,)
@@ -86,7 +90,7 @@ _SHARED = """kernel : str or callable, default="linear"
     inside_class_ : label
         The label inside. Two classes only.
     radius_ : float
-        The radius of a ball around the data, wild rows apart: ``gamma * radius_`` is
+        The radius of a ball around the data, far rows apart: ``gamma * radius_`` is
         the margin in the kernel's own units.
     support_ : ndarray of shape (n_support,)
         The positions in X of the rows that the faces are combinations of.
@@ -170,7 +174,7 @@ class ProperPolyhedralClassifier(PolyhedralClassifier):
         degree: int = 3,
         coef0: float = 1.0,
         kernel_params: Mapping[str, Any] | None = None,
-        inside: Inside = "auto",
+        inside: Any = "auto",
         solver: Solver = "auto",
         max_nodes: int | Literal["auto"] | None = "auto",
         max_support: int | None = None,
@@ -218,9 +222,9 @@ class ImproperPolyhedralClassifier(PolyhedralClassifier):
         those that do nothing. The paper's solvers ignore it.
     {gamma}
     max_faces : "auto", int or None, default="auto"
-        ``"auto"`` adds faces to remove training errors unless held-out rows speak
-        clearly against that. ``None`` always adds them, and an integer does so up to
-        that many faces in all.
+        ``"auto"`` adds faces to remove training errors if the data looks clean.
+        ``None`` always adds them, and an integer does so up to that many faces in all.
+        With either, the margin is `gamma` itself.
     {shared}
 
     See Also
@@ -251,7 +255,7 @@ class ImproperPolyhedralClassifier(PolyhedralClassifier):
         degree: int = 3,
         coef0: float = 1.0,
         kernel_params: Mapping[str, Any] | None = None,
-        inside: Inside = "auto",
+        inside: Any = "auto",
         solver: Solver = "auto",
         max_nodes: int | Literal["auto"] | None = "auto",
         max_support: int | None = None,

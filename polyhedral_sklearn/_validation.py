@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any
@@ -13,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from ._core.arrays import Floats, Indices, Matrix
+from ._model.table import Table
 from ._spaces import KINDS, kind_of
 from ._verifier.data import rows_for_callable
 
@@ -188,14 +190,33 @@ def as_numbers(X: Any, estimator: Any = None, check_finite: bool = True) -> Matr
             X.eliminate_zeros()
     elif np.ma.is_masked(X):
         raise ValueError("Input X contains masked values, which count as NaN.")
-    return check_array(
-        X,
-        accept_sparse="csr",
-        dtype=np.float64 if sparse.issparse(X) else [np.float64, np.float32],
-        ensure_all_finite=check_finite,
-        estimator=estimator,
-        input_name="X",
-    )
+    try:
+        return check_array(
+            X,
+            accept_sparse="csr",
+            dtype=np.float64 if sparse.issparse(X) else [np.float64, np.float32],
+            ensure_all_finite=check_finite,
+            estimator=estimator,
+            input_name="X",
+        )
+    except (TypeError, ValueError) as error:
+        if (found := _text_or_dates(X)) is None:
+            raise
+        raise ValueError(
+            f"The column {found[0]!r} of X has the type {found[1]}, and cannot be "
+            "converted to float. Encode it, as with OneHotEncoder, or use "
+            "PolyhedralRuleClassifier, which takes such columns."
+        ) from error
+
+
+def _text_or_dates(X: Any) -> tuple[Any, str] | None:
+    """Return the name and the kind of a table's first column that is not numbers."""
+    with suppress(TypeError, ValueError):  # X is no table, which scikit-learn has said
+        table = Table(X)
+        for column in range(0 if sparse.issparse(X) else table.shape[1]):
+            if (kind := table.read(column).kind) in ("text", "date"):
+                return table.name(column), kind
+    return None
 
 
 def take_X(

@@ -126,7 +126,7 @@ class Certifier:
         if sum([reached, rows >= coefficients, alike]) < 2:
             return False
         own = parent.loss
-        if not reached or faces > parent.parts[0].n_faces:
+        if not (reached or parent.is_accurate) or faces > parent.parts[0].n_faces:
             tasks = [(sample, part, self._options) for part in parent.parts]
             depths = list(self._options.run(_repaired_depths, tasks))
             own = loss(sample, parent.labels, np.array(depths))

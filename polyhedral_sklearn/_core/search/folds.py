@@ -9,6 +9,7 @@ FOLDS = 5
 NEVER = FOLDS  # the fold of a row that its class cannot spare
 _PROBES = 32  # rows whose neighbours show whether the data has twins
 _MOST_TWINS = 32
+_MOST_PAIRS = 2**22  # compared on either side; among more rows, some twins are missed
 _GAP = 9  # times the mean step; chance gives one row in fifty a step so long
 _COMMON = 0.25  # twins of fewer rows than this share hardly move a held-out score
 
@@ -48,7 +49,8 @@ def _twin_radius(gram: Gram, rows: Indices, labels: Indices) -> float:
 
     If r_k is the distance to the k-th neighbour among independent rows, the steps
     k · log(r_(k+1) / r_k) all have one exponential distribution, in any dimension.
-    Twins end with a step far longer than the others.
+    Twins end with a step far longer than the others. So do the shells of a lattice, but
+    there distances tie.
     """
     probes = rows[draw(1 / np.bincount(labels)[labels], _PROBES)[0]]
     count = min(_MOST_TWINS, len(rows) // 4)
@@ -56,10 +58,12 @@ def _twin_radius(gram: Gram, rows: Indices, labels: Indices) -> float:
         return 0.0
     squared = np.partition(_squared_distances(gram, probes, rows), count + 1)
     nearest = np.sort(squared[:, : count + 2])[:, 1:]
-    nearest = np.sqrt(np.maximum(nearest, 16 * gram.noise(rows) + 1e-300))
+    zero = np.sqrt(16 * gram.noise(rows) + 1e-300)
+    nearest = np.sqrt(np.maximum(nearest, zero**2))
     steps = np.arange(1, count + 1) * np.diff(np.log(nearest))
     longest, last = steps.max(axis=1), steps.argmax(axis=1)
-    has_twins = longest > _GAP * (steps.sum(axis=1) - longest) / (count - 1) + 1e-3
+    has_twins = longest > _GAP * (steps.sum(axis=1) - longest) / (count - 1)
+    has_twins &= ~((steps < 1e-6) & (nearest[:, :-1] > 2 * zero)).any(axis=1)
     if has_twins.mean() < _COMMON:
         return 0.0
     within, beyond = (nearest[has_twins, last[has_twins] + k] for k in (0, 1))
@@ -74,7 +78,11 @@ def _first_within(gram: Gram, rows: Indices, radius: float) -> Indices:
     height, first = height[order], np.arange(len(rows))
     for span in chunks(len(rows), 128):
         limits = height[span.start] - radius, height[span.stop - 1] + radius
-        these, those = order[span], order[slice(*np.searchsorted(height, limits))]
+        reach = _MOST_PAIRS // len(rows)
+        ends = np.clip(
+            np.searchsorted(height, limits), span.start - reach, span.stop + reach
+        )
+        these, those = order[span], order[slice(*ends)]
         near = _squared_distances(gram, rows[these], rows[those]) < radius**2
         found = np.where(near, those, len(rows)).min(axis=1, initial=len(rows))
         first[these] = np.minimum(these, found)

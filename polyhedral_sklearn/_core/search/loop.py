@@ -114,7 +114,7 @@ def _sides(winner: Candidate, options: Options) -> list[list[int]]:
     if not options.either_side:
         return [winner.labels]
     both = [[problem.label], [1 - problem.label]]
-    return sorted(both, key=lambda side: probe(problem.around(side[0])) is not None)
+    return both[::-1] if probe(problem) else both
 
 
 def _face_counts(options: Options) -> list[int]:
