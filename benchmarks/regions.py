@@ -1,4 +1,4 @@
-"""Optima over learned regions against the truth, and the price of few false accepts."""
+"""Learned regions: optima against the truth, the price of few false accepts, and time."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,18 +9,24 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linprog
 from scipy.stats import ortho_group
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC, OneClassSVM
 
-from polyhedral_sklearn import ProperPolyhedralClassifier, regions
+from polyhedral_sklearn import (
+    PolyhedralRuleClassifier,
+    ProperPolyhedralClassifier,
+    regions,
+)
 
-from .data import Source, hold_out
+from .data import Source, Split, hold_out
 from .measure import seconds, table
 
 GOOD_SHARE = 0.35  # of the experiments, before any label is flipped
-SEEDS = range(200, 205)  # not among those that `min_rows` was chosen on
+SEEDS = range(200, 203)  # not among those that `min_rows` was chosen on
 WAYS = [
     "faces alone",
     "limited, `margin=0.05`",
@@ -94,7 +100,7 @@ def trial(truth: Truth, flips: float, n_costs: int, rng: Any) -> Iterator[Any]:
 
 
 def optima(source: Source, flips: float) -> str:
-    n, n_costs = source.pick((20_000, 40), (400, 1))
+    n, n_costs = source.pick((20_000, 15), (400, 1))
     results = {}
     for shape, d in product((ball, ellipsoid, polytope), source.pick((4, 8), (2,))):
         rngs = [np.random.default_rng(seed) for seed in source.pick(SEEDS, SEEDS[:1])]
@@ -113,7 +119,7 @@ def optima(source: Source, flips: float) -> str:
 def speed(source: Source) -> str:
     """Time `minimize` beside one call of `linprog` on the weights of the mixture."""
     rng = np.random.default_rng(0)
-    X = rng.uniform(-1, 1, (source.pick(100_000, 200), 25))
+    X = rng.uniform(-1, 1, (source.pick(20_000, 200), 25))
     y = (X[:, :3] < 0.95).all(axis=1)
     model, cost = learner().fit(X[:5000], y[:5000]), rng.normal(size=25)
     rows = X[model.predict(X)].T
@@ -129,16 +135,82 @@ def speed(source: Source) -> str:
     return table(header, lines)
 
 
+def read(source: Source, name: str, good: str) -> tuple[Any, Any]:
+    """Return a raw table, and 1 for its good rows."""
+    if source.quick:
+        X = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 2)))
+        X = X.set_axis(["Age", "Income"], axis=1)
+        return X, (np.linalg.norm(X, axis=1) < 1).astype(int)
+    if source.folder is None:
+        raise SystemExit(f"This section needs {name}.csv.gz in the folder `--data`.")
+    X = pd.read_csv(source.folder / f"{name}.csv.gz")
+    return X, (X.pop("target") == good).to_numpy(dtype=int)
+
+
+def fixes(source: Source) -> str:
+    """Time the fixes of refused applicants, as a multiple of the model's own fit."""
+    X, y = read(source, "credit", "good")
+    numbers = list(X.select_dtypes("number"))
+    steps = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), numbers),
+        remainder=OneHotEncoder(),
+    )
+    models = {"pipeline": make_pipeline(steps, ProperPolyhedralClassifier())} | {
+        f"{terms} card": PolyhedralRuleClassifier(terms=terms)
+        for terms in source.pick(["linear", "capped", "steps"], [])
+    }
+    real = {
+        "fixed": X.columns.intersection(["Age", "Marital"]),
+        "bounds": (X[numbers].min(), X[numbers].max()),
+        "scale": X[numbers].std(),
+    }
+    whole = real | {"integrality": dict.fromkeys(numbers, 1)}
+    lines, count = [], source.pick(1000, 3)
+    for name, model in models.items():
+        fit = seconds(partial(model.fit, X, y), runs=source.pick(3, 1))
+        rows = X.iloc[np.resize(np.flatnonzero(model.predict(X) == 0), count)]
+        fix = partial(regions.nearest_inside, model, rows)
+        times = [seconds(partial(fix, **options), runs=1) for options in (real, whole)]
+        lines.append([name, fit, times[0], times[0] / fit, times[1], times[1] / fit])
+    header = ["fit, s", "real numbers, s", "ratio", "whole numbers, s", "ratio"]
+    return table([f"{count:,} fixes on credit", *header], lines)
+
+
+def good_rows_alone(source: Source) -> str:
+    """Fit on good rows and a uniform background, beside a one-class SVM."""
+    truth = ellipsoid(1000, 4, np.random.default_rng(SEEDS[0]))
+    sets = {"ellipsoid, 4": (truth.X, truth.holds(truth.X).astype(int))}
+    for name, label in source.pick(
+        {"concrete": "strong", "diets": "palatable"}, {}
+    ).items():
+        sets[name] = read(source, name, label)
+    lines = []
+    for name, (X, y) in sets.items():
+        seeds = source.pick(SEEDS, SEEDS[:1])
+        shares = [_one_class(hold_out(np.asarray(X), y, seed), seed) for seed in seeds]
+        lines.append([name, *100 * np.mean(shares, axis=0)])
+    return table(
+        ["", "good rows accepted, %", "bad rows, %", "`OneClassSVM`: bad rows, %"],
+        lines,
+    )
+
+
+def _one_class(split: Split, seed: int) -> list[float]:
+    good, is_good = split.X[split.y == 1], split.y_test == 1
+    size = (5 * len(good), good.shape[1])
+    background = np.random.default_rng(seed).uniform(good.min(0), good.max(0), size)
+    model = learner().set_params(properpolyhedralclassifier__class_weight="balanced")
+    model.fit(np.vstack([good, background]), np.arange(6 * len(good)) < len(good))
+    ours = model.predict(split.X_test)
+    svm = make_pipeline(StandardScaler(), OneClassSVM(nu=0.2)).fit(good)
+    scores = svm.decision_function(split.X_test)
+    theirs = scores >= np.quantile(scores[is_good], 1 - ours[is_good].mean())
+    return [ours[is_good].mean(), ours[~is_good].mean(), theirs[~is_good].mean()]
+
+
 def diets(source: Source) -> str:
     """Fit on 49% of the rows, set the limits on 21% and test on 30%."""
-    if source.quick:
-        X = np.random.default_rng(0).normal(size=(1500, 2))
-        y = (np.linalg.norm(X, axis=1) < 1).astype(int)
-    elif source.folder is None:
-        return "The diets table needs diets.csv.gz in the folder given by `--data`."
-    else:
-        X = pd.read_csv(source.folder / "diets.csv.gz")
-        y = (X.pop("target") == "palatable").to_numpy(dtype=int)
+    X, y = read(source, "diets", "palatable")
     results: dict[str, list[Any]] = {}
     for seed in source.pick(SEEDS, SEEDS[:1]):
         X_rest, X_test, y_rest, y_test = hold_out(X, y, seed)
@@ -167,5 +239,9 @@ def diets(source: Source) -> str:
 
 
 def run(source: Source) -> str:
-    tables = optima(source, 0), optima(source, 0.02), speed(source), diets(source)
-    return "\n\n".join(tables)
+    tables = diets(source), good_rows_alone(source)
+    return "\n\n".join([optima(source, 0), optima(source, 0.02), *tables])
+
+
+def run_time(source: Source) -> str:
+    return f"{fixes(source)}\n\n{speed(source)}"

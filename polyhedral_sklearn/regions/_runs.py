@@ -1,5 +1,6 @@
 """The experiments that would tell a model most about its boundary."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from time import monotonic
@@ -23,9 +24,9 @@ from ._reading import axes_of, columns_of, two_class_parts
 from ._region import Region
 from ._tables import in_order, take
 
-_CANDIDATES = 4000  # at least
-_NEAR = 0.02  # the share of them that counts as near the boundary
-_CHOICE = 5  # near candidates for each run, at least
+_CANDIDATES = 8000  # at least
+_NEAR = 0.03  # the share of them that counts as near the boundary
+_COVERED = 500  # of those, how many to measure the distance to a run from
 _SECONDS = 60
 
 
@@ -41,9 +42,10 @@ def next_runs(
 ) -> Any:
     """Propose runs near a model's boundary, apart from each other and from those made.
 
-    Of some thousand random settings, the fiftieth part that is nearest to the boundary
-    is kept. Each run is the one of these that lies furthest from all runs before it. If
-    the model scores all settings alike, the runs simply fill the space.
+    Of 8,000 random settings, the 3% nearest to the boundary are kept. Each run is the
+    one of these that most reduces their squared distances to the nearest run, so it
+    lies amid the largest part of the boundary that is still untried. If the model
+    scores all settings alike, the runs simply fill the space.
 
     Parameters
     ----------
@@ -99,12 +101,12 @@ def next_runs(
     )
     seed = check_random_state(random_state).randint(2**31)
     rng = np.random.default_rng([seed, X.shape[0]])
-    points = _draw(problem, max(_CANDIDATES, 100 * n), rng)
+    points = _draw(problem, max(_CANDIDATES, 200 * n), rng)
     points = points[np.sort(np.unique(points, axis=0, return_index=True)[1])]
     table = space.as_input(_as_table(problem, X, points))
-    depths = np.abs(parts.model.decision(table))
+    points = points[np.argsort(np.abs(parts.model.decision(table)), kind="stable")]
     values, missing = space.read(X)
-    runs = _spread(problem, points, depths, np.where(missing, np.nan, values), int(n))
+    runs = _choose(problem, points, np.where(missing, np.nan, values), int(n))
     return in_order(_as_table(problem, X, runs), given_order)
 
 
@@ -203,34 +205,21 @@ def _corners(
     return corners[status == SOLVED]
 
 
-def _spread(
-    problem: Problem, points: Floats, depths: Floats, made: Floats, n: int
-) -> Floats:
-    """Choose runs among the points nearest the boundary, or among more if need be."""
-    span, order = np.ptp(points, axis=0), np.argsort(depths, kind="stable")
-    span[span == 0] = np.inf
-    count = max(
-        round(_NEAR * len(points)), _CHOICE * n if len(points) > _CANDIDATES / 2 else n
-    )
-    count = int((depths <= depths[order[min(count, len(points)) - 1]]).sum())
+def _choose(problem: Problem, points: Floats, made: Floats, n: int) -> Floats:
+    """Choose runs among the first points, or among more if these have been run."""
+    span = np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
+    made = np.where(np.isnan(made), points.mean(axis=0), made)
     measured = problem.region.mask("is_measured")
 
-    def distances(these: Floats, those: Floats) -> Floats:
-        those = np.where(np.isnan(those), points.mean(axis=0), those)
-        squares = cdist(
-            *((x / span)[:, measured] for x in (these, those)), "sqeuclidean"
-        )
-        for j in np.flatnonzero(~measured):
-            squares += these[:, [j]] != those[:, j]
-        return squares.min(axis=1, initial=np.inf)
+    def squared_distances(these: Floats, those: Floats) -> Floats:
+        numbers = ((x / span)[:, measured] for x in (these, those))
+        changes = (these[:, [j]] != those[:, j] for j in np.flatnonzero(~measured))
+        return sum(changes, start=cdist(*numbers, "sqeuclidean"))
 
-    runs = np.empty((0, points.shape[1]))
+    count = max(round(_NEAR * len(points)), n)
     while True:
-        near = _repaired(problem, points[order[:count]], span)
-        room = distances(near, np.vstack([made, runs]))
-        while len(runs) < n and room.max(initial=0) > 0:
-            runs = np.vstack([runs, near[room.argmax()]])
-            room = np.minimum(room, distances(near, runs[-1:]))
+        near = _repaired(problem, points[:count], span)
+        runs = cover(near, made, n, squared_distances)
         if len(runs) == n:
             return runs
         if count >= len(points):
@@ -241,14 +230,26 @@ def _spread(
         count *= 2
 
 
+def cover(
+    points: Floats, made: Floats, n: int, distances: Callable[..., Any]
+) -> Floats:
+    """Pick up to n new points, each to most reduce all points' distance to a run."""
+    room = distances(points, made).min(axis=1, initial=points.shape[1])
+    between, chosen = distances(points, points[:_COVERED]), list[int]()
+    while len(chosen) < n and room.any():
+        left = np.minimum(between, room[:_COVERED]).sum(axis=1)
+        chosen.append(np.lexsort((-room, left, room == 0))[0])
+        room = np.minimum(room, distances(points, points[chosen[-1:]])[:, 0])
+    return points[chosen]
+
+
 def _repaired(problem: Problem, points: Floats, span: Floats) -> Floats:
     """Move the points that rounding took off the constraints to the nearest on them."""
     broken = ~problem.constraints.hold(points, 1e-9)
     if not broken.any():
         return points
     each = problem[np.zeros(broken.sum(), np.intp)]
-    prices = np.where(np.isinf(span), 1, 1 / span)
-    moves = replace(each, start=points[broken], prices=prices, by_distance=True)
+    moves = replace(each, start=points[broken], prices=1 / span, by_distance=True)
     found = search(moves, 0.0, monotonic() + _SECONDS)
     return np.vstack([points[~broken], found.x[found.status == SOLVED]])
 

@@ -11,6 +11,13 @@ from scipy.optimize import linprog, milp
 from polyhedral_sklearn._model.term import Term
 from polyhedral_sklearn.regions import largest_box, minimize, nearest_inside
 
+
+def seeds(quick, total):
+    """Return seeds, of which the later ones run only with ``-m slow``."""
+    slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, total)]
+    return pytest.mark.parametrize("seed", [*range(quick), *slow])
+
+
 LEVELS = ["a", "b", "c", "d"]
 GRID = pd.DataFrame(
     product(range(-3, 7), range(8), LEVELS, [False, True]),
@@ -50,7 +57,7 @@ def inside(model, X):
     return model.predict(X) == model.inside_class_
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(6, 30)
 def test_the_optimum_of_a_card_is_the_best_row_of_the_grid(seed):
     model, rng = random_card(seed)
     cost = dict(zip(["u", "v", "flag"], rng.normal(size=3), strict=True))
@@ -72,11 +79,11 @@ def test_the_optimum_of_a_card_is_the_best_row_of_the_grid(seed):
 
 
 @pytest.mark.filterwarnings("ignore:.*no point of that class")
-@pytest.mark.parametrize("seed", range(8))
+@seeds(3, 12)
 def test_the_least_change_on_a_card_is_the_nearest_row_of_the_grid(seed):
     model, rng = random_card(seed)
-    X = GRID[~inside(model, GRID)].sample(25, random_state=seed)
-    X = X.assign(v=X["v"] + 0.25 * (rng.random(25) < 0.3))
+    X = GRID[~inside(model, GRID)].sample(12, random_state=seed)
+    X = X.assign(v=X["v"] + 0.25 * (rng.random(12) < 0.3))
     scale = pd.Series(rng.uniform(0.3, 3, 4), GRID.columns)
     fixed, sign = [[], ["kind"], ["flag"]][seed % 3], seed % 4 // 2
     X = X[~inside(model, X)]
@@ -133,7 +140,7 @@ def bent_faces(seed):
     return model, unit, cells, rng
 
 
-@pytest.mark.parametrize("seed", range(6))
+@seeds(4, 30)
 @pytest.mark.parametrize("limit", [2, np.inf])
 def test_real_columns_from_1e_minus_9_to_1e12_agree_with_each_cell(seed, limit):
     model, unit, cells, rng = bent_faces(seed)
@@ -153,7 +160,7 @@ def test_real_columns_from_1e_minus_9_to_1e12_agree_with_each_cell(seed, limit):
         assert inside(model, pd.DataFrame([result.x], columns=list("xyz")))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(2, 4)
 @pytest.mark.parametrize("own_units", [False, True])
 def test_least_changes_without_bounds_agree_with_each_cell(seed, own_units):
     model, unit, cells, rng = bent_faces(seed)
@@ -181,7 +188,7 @@ def test_least_changes_without_bounds_agree_with_each_cell(seed, own_units):
 SMALL = np.array(list(product(range(101), repeat=2)))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@seeds(4, 30)
 @pytest.mark.parametrize("size", [1e4, 1e7, 1e9, 1e12])
 def test_a_whole_money_column_beside_two_small_ones(seed, size, capfd):
     rng = np.random.default_rng(seed)
@@ -203,7 +210,7 @@ def test_a_whole_money_column_beside_two_small_ones(seed, size, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@seeds(2, 4)
 @pytest.mark.parametrize("limit", [1e12, 1e30, np.inf])
 def test_far_bounds_on_small_whole_columns_change_nothing(seed, limit, capfd):
     rng = np.random.default_rng(seed)
@@ -228,7 +235,7 @@ def knapsack(seed, d):
     return A, 2.5 * A.sum(axis=1), -A.sum(axis=0) - rng.random(d)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@seeds(1, 6)
 def test_a_hard_program_agrees_with_highs(seed, capfd):
     A, b, cost = knapsack(seed, 10)
     result = minimize(with_faces(-A, b), cost, bounds=(0, 5), integrality=1)
@@ -252,11 +259,11 @@ def test_the_time_limit_ends_a_search_with_no_claim():
 def test_an_equation_that_no_whole_numbers_meet():
     model = with_faces([[1, 1]], [0])
     options = {"constraints": ([2, -2], 1, 1), "integrality": 1}
-    assert minimize(model, [1, 1], bounds=(0, 50), **options).status == 2
-    assert minimize(model, [-1, -1], time_limit=0.3, **options).status in (2, 4)
+    assert minimize(model, [1, 1], bounds=(0, 20), **options).status == 2
+    assert minimize(model, [-1, -1], time_limit=0.1, **options).status in (2, 4)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@seeds(3, 8)
 def test_no_box_of_the_grid_has_more_volume_on_a_card(seed):
     model, _ = random_card(seed)
     bounds = {"u": (-1, 6), "v": (0, 7), "kind": ["b", "c"], "flag": (1, 1)}

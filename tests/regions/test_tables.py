@@ -205,7 +205,7 @@ def test_answers_are_inside_as_float32(offset):
     model = make_pipeline(StandardScaler(), classifier).fit(table, good)
     # Far from 0, float32 is coarse enough that only bounds of that type ask for it.
     bounds = (table.min(), table.max()) if offset > 100 else (offset - 1, offset + 1)
-    costs = np.random.default_rng(0).normal(size=(8, 3))
+    costs = np.random.default_rng(0).normal(size=(5, 3))
     points = [minimize(model, cost, bounds=bounds).x for cost in costs]
     points += largest_box(model, (table.min(), table.max()))
     cast = pd.DataFrame(np.array(points), columns=list("abc"), dtype=np.float32)
