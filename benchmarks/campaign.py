@@ -69,12 +69,21 @@ def least_sure_and_apart(model: Any, X: Any, rng: Any) -> Any:
     return cover(least_sure(model, X, rng, 240) / 2, X / 2, BATCH, distances) * 2
 
 
+def least_sure_and_furthest(model: Any, X: Any, rng: Any) -> Any:
+    """Of the 5% least sure, choose those furthest from every run."""
+    settings = least_sure(model, X, rng, 400)
+    for _ in range(BATCH):
+        X = np.vstack([X, settings[cdist(settings, X).min(axis=1).argmax()]])
+    return X[-BATCH:]
+
+
 GAUSSIAN = partial(GaussianProcessClassifier, 1.0 * RBF())
 LOOPS: dict[str, tuple[Callable[[], Any], Callable[..., Any]]] = {
     "Linear faces, `next_runs`": (partial(ours, "linear"), proposed),
     "RBF faces, `next_runs`": (partial(ours, "rbf"), proposed),
     "Gaussian process, least sure": (GAUSSIAN, least_sure),
     "Gaussian process, our rule": (GAUSSIAN, least_sure_and_apart),
+    "Gaussian process, furthest": (GAUSSIAN, least_sure_and_furthest),
 }
 
 

@@ -1,4 +1,4 @@
-"""Learned regions: optima against the truth, the price of few false accepts, and time."""
+"""Learned regions: optima against the truth, the price of few false accepts, time."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -139,7 +139,7 @@ def read(source: Source, name: str, good: str) -> tuple[Any, Any]:
     """Return a raw table, and 1 for its good rows."""
     if source.quick:
         X = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 2)))
-        X = X.set_axis(["Age", "Income"], axis=1)
+        X = X.set_axis(["Debt", "Income"], axis=1)
         return X, (np.linalg.norm(X, axis=1) < 1).astype(int)
     if source.folder is None:
         raise SystemExit(f"This section needs {name}.csv.gz in the folder `--data`.")
@@ -178,10 +178,12 @@ def fixes(source: Source) -> str:
 
 def good_rows_alone(source: Source) -> str:
     """Fit on good rows and a uniform background, beside a one-class SVM."""
-    truth = ellipsoid(1000, 4, np.random.default_rng(SEEDS[0]))
-    sets = {"ellipsoid, 4": (truth.X, truth.holds(truth.X).astype(int))}
+    sets = {}
+    for shape in source.pick((polytope, ellipsoid), (polytope,)):
+        truth = shape(source.pick(3000, 200), 4, np.random.default_rng(SEEDS[0]))
+        sets[f"{shape.__name__}, 4"] = truth.X, truth.holds(truth.X).astype(int)
     for name, label in source.pick(
-        {"concrete": "strong", "diets": "palatable"}, {}
+        {"grid": "stable", "concrete": "strong", "diets": "palatable"}, {}
     ).items():
         sets[name] = read(source, name, label)
     lines = []

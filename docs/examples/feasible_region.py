@@ -22,8 +22,8 @@ names, bounds = ["temperature, °C", "time, minutes"], ([110, 5], [250, 75])
 X = np.random.default_rng(0).uniform(*bounds, (1500, 2))
 y = np.where(cures(X), "pass", "fail")
 
-# A region: "pass" sorts last, so it is the positive class.
-classifier = ProperPolyhedralClassifier(t=4, gamma=0.02, inside="positive")
+# A region, with the runs that pass inside.
+classifier = ProperPolyhedralClassifier(t=4, gamma=0.02, inside="pass")
 model = make_pipeline(StandardScaler(), classifier).fit(X[:600], y[:600])
 
 # A guarantee, from runs that the model has not seen.

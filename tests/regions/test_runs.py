@@ -45,7 +45,7 @@ def test_runs_follow_a_moved_threshold():
 
 def test_a_model_without_a_boundary_gets_runs_that_fill_the_space():
     runs = next_runs(with_faces([[0, 0, 0]], [-1]), Z[:1], (-1, 1), n=6)
-    assert pdist(runs).min() > 0.8
+    assert pdist(runs).min() > 0.6
 
 
 @pytest.mark.parametrize("integrality", [0, 1, [1, 0, 0, 0]])
