@@ -100,7 +100,7 @@ def _settle(
         good &= problem.constraints.hold(known, _CONSTRAINT_TOLERANCE)
         if good.any():
             wanted, x = wanted[good], x[good]
-            table = write(rows[wanted], x)
+            table = region.as_input(write(rows[wanted], x))
             good = region.accepts(table)
             if single:
                 good &= region.accepts(in_precision(table, "float32"))

@@ -1,9 +1,10 @@
 """From a fitted estimator, and the tables that come with it, to its region."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..inspection._columns import Column
 from ..inspection._constraint import facing
 from ..inspection._pipeline import Parts, take_apart
 from ..inspection._steps import _positions, trace
-from ..inspection._wrappers import fold_wrappers
+from ..inspection._wrappers import fold_wrappers, layers
 from ._axis import Axis, axis_of
 from ._columns import Columns
 from ._region import Region
@@ -149,18 +150,30 @@ def _with_terms(axis: Axis, model: TermModel, places: list[int], unit: Floats) -
 def _real_levels(
     model: TermModel, steps: list[Any], tables: Sequence[Any]
 ) -> dict[int, RawColumn]:
-    """Return the schema, without the categories that only an imputer has made up."""
-    nested = [x for step in steps for x in (step, *step.get_params().values())]
-    made_up = {
-        plain("missing_value" if step.fill_value is None else step.fill_value)
-        for step in nested
-        if isinstance(step, SimpleImputer) and step.strategy == "constant"
-    }
-    schema = dict(model.schema)
-    for j, fill in {(t.column, fill) for t in model.terms for _, fill in t.fills}:
-        if fill in made_up and j in schema and len(schema[j].levels) > 1:
-            cells = (map(plain, cells_of(Table(X).raw(j))) for X in tables)
-            if not any(fill in column for column in cells):
-                levels = tuple(x for x in schema[j].levels if x != fill)
-                schema[j] = schema[j]._replace(levels=levels)
+    """Return the schema with the categories as a table holds them.
+
+    It leaves out those that only an imputer has made up.
+    """
+    made_up, objects = set(), {}
+    for step in _leaves(steps):
+        if isinstance(step, SimpleImputer) and step.strategy == "constant":
+            made_up |= set(map(plain, step.statistics_))
+        for levels in getattr(step, "categories_", ()):  # such as intervals
+            objects |= {str(x): x for x in levels if hasattr(x, "closed_left")}
+    fills = {(term.column, fill) for term in model.terms for _, fill in term.fills}
+    schema = {}
+    for j, raw in model.schema.items():
+        unreal = {fill for fill in made_up if (j, fill) in fills}
+        for X in tables if unreal else ():
+            unreal -= set(map(plain, cells_of(Table(X).raw(j))))
+        levels = [objects.get(x, x) for x in raw.levels if x not in unreal]
+        schema[j] = raw._replace(levels=tuple(levels) or raw.levels)
     return schema
+
+
+def _leaves(steps: Iterable[Any]) -> Iterator[Any]:
+    """Yield the fitted transformers, and those in their branches."""
+    for step in chain.from_iterable(map(layers, steps)):
+        yield step
+        branches = getattr(step, "transformers_", getattr(step, "transformer_list", ()))
+        yield from _leaves(branch[1] for branch in branches)

@@ -185,6 +185,13 @@ def test_least_changes_without_bounds_agree_with_each_cell(seed, own_units):
         assert price @ np.abs(new - z) == pytest.approx(best, rel=1e-4, abs=1e-4)
 
 
+@pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2]])
+def test_a_huge_column_does_not_hide_which_tiny_one_is_cheaper(order):
+    unit = np.array([1e-9, 1e-6, 1e12])[order]
+    fix = nearest_inside(with_faces([1 / unit], [-1]), [[0, 0, 0]])[0]
+    assert fix / unit == pytest.approx(np.array([1, 0, 0])[order], abs=1e-5)
+
+
 SMALL = np.array(list(product(range(101), repeat=2)))
 
 

@@ -126,6 +126,21 @@ def test_a_category_that_an_imputer_made_up_is_not_offered():
         nearest_inside(model, table[:1])
 
 
+def test_intervals_come_back_as_intervals():
+    table = pd.DataFrame({"band": pd.cut(X["age"], [0, 30, 50, 99])})
+    model = one_face([OneHotEncoder()], table, X["age"] > 50)
+    assert minimize(model, {}).x["band"] == pd.Interval(50, 99)
+    assert set(nearest_inside(model, table[:9])["band"]) == {pd.Interval(50, 99)}
+
+
+def test_an_optimum_with_categories_is_past_its_step_as_float32():
+    terms = [Term(0, shape="interval", low=11), Term.among(1, "text", ["own"])]
+    schema = {"years": {}, "home": {"kind": "text", "levels": ["own", "rent"]}}
+    x = minimize(with_terms(terms, [[1, 1]], [-1.5], schema), {"years": 1}).x
+    assert x["home"] == "own"
+    assert 11 < np.float32(x["years"]) < 11.0001
+
+
 def test_a_special_code_stays_and_counts_as_filled():
     Z = np.random.default_rng(0).uniform(0, 10, (300, 2))
     y = Z @ [1, 2] > 18
