@@ -154,7 +154,7 @@ def _real_levels(
 
     It leaves out those that only an imputer has made up.
     """
-    made_up, objects = set(), {}
+    made_up, objects = set[Any](), dict[str, Any]()
     for step in _leaves(steps):
         if isinstance(step, SimpleImputer) and step.strategy == "constant":
             made_up |= set(map(plain, step.statistics_))
