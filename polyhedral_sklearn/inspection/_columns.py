@@ -50,7 +50,6 @@ class Column(NamedTuple):
     shift: float = 0.0
     step: str | None = None  # the name of the step that made it other than linear
     codes: frozenset[Any] = frozenset()  # the values that stand for a missing one
-    held: bool = False  # whether the caller keeps x fixed, so that any step may read it
     none_is_level: bool | None = None  # the first step to meet a None decides
     # A cell at a bin's edge needs the steps' own rounding. So these are their sums
     # since x or its encoding, and what those have made of the filled cells.

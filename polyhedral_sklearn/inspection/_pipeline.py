@@ -18,13 +18,9 @@ from ._terms import fold_columns
 from ._wrappers import WRAPPERS, fold_wrappers, layers
 
 
-def read_model(estimator: Any, held: frozenset[int] = frozenset()) -> TermModel:
-    """Return what a linear estimator predicts, as terms of the raw table's columns.
-
-    A branch that has no terms, and reads only `held` columns, is left out. The scores
-    then lack a part that depends on those columns alone.
-    """
-    parts = replace(take_apart(estimator), held=held)
+def read_model(estimator: Any) -> TermModel:
+    """Return what a linear estimator predicts, as terms of the raw table's columns."""
+    parts = take_apart(estimator)
     return fold_wrappers(parts.wrappers, parts.over_terms())
 
 
@@ -35,7 +31,6 @@ class Parts:
     wrappers: list[Any]
     steps: list[Any]
     inner: Model
-    held: frozenset[int] = frozenset()
 
     @cached_property
     def model(self) -> Model:
@@ -63,9 +58,7 @@ class Parts:
     @cached_property
     def inputs(self) -> list[Column]:
         """The columns that the classifier is given, as functions of the table's."""
-        columns = [
-            Column(j, held=j in self.held) for j in range(self._behind_steps.n_features)
-        ]
+        columns = [Column(j) for j in range(self._behind_steps.n_features)]
         for step in self.steps:
             columns = trace(step, columns)
         return columns

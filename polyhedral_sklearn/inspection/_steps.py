@@ -91,21 +91,9 @@ def _through_branches(step: Any, columns: list[Column]) -> list[Column]:
         positions = sorted(rest) if name == "remainder" else _positions(step, chosen)
         rest.difference_update(positions)
         if positions and branch != "drop":
-            outputs = _branch(step, name, branch, [columns[j] for j in positions])
+            outputs = trace(branch, [columns[j] for j in positions])
             result += _weighted(outputs, step, name)
     return result
-
-
-def _branch(step: Any, name: str, branch: Any, columns: list[Column]) -> list[Column]:
-    """Trace a branch. If that fails, and its columns are all held, it gives zeros."""
-    try:
-        return trace(branch, columns)
-    except ValueError:
-        if not all(column.held for column in columns):
-            raise
-    span = step.output_indices_[name]
-    zero = Column(columns[0].source, encoding=Encoding({}, (0.0,)), held=True)
-    return [zero] * (span.stop - span.start)
 
 
 def _positions(step: Any, chosen: Any) -> list[int]:

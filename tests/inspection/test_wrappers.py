@@ -139,6 +139,7 @@ def test_the_radius_reaches_the_moved_boundary():
 THIRDS = np.array(["a", "b", "c"])[np.digitize(X[:, 0] + RNG.normal(size=120), [2, 3])]
 
 
+@pytest.mark.filterwarnings("ignore:The model never predicts")  # the middle third
 @pytest.mark.parametrize("y", [Y, THIRDS], ids=["two", "three"])
 @pytest.mark.parametrize("method", ["sigmoid", "temperature"])
 def test_calibration_of_any_classes(method, y):
