@@ -1,9 +1,10 @@
 """Rows on Dask: accuracy beside a fit on all rows, and time and memory by size."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 from unittest.mock import patch
 
@@ -89,23 +90,32 @@ def two_workers(processes: bool) -> Iterator[Client]:
         yield client
 
 
+def processor_seconds(client: Client) -> float:
+    """Return the processor time used so far, by this process and by the workers."""
+    clocks = dict(client.run(lambda: (os.getpid(), process_time())).values())
+    return sum((clocks | {os.getpid(): process_time()}).values())
+
+
+def growth_row(client: Client, X: Any, y: Any, max_rows: int) -> list[Any]:
+    """Measure a fit beside the least that a pass costs: making the rows, and a sum."""
+    before = processor_seconds(client)
+    X.sum().compute()
+    summed, start, memory = processor_seconds(client), perf_counter(), MemorySampler()
+    with memory.sample("fit", client=client, interval=0.05):
+        caller = peak_megabytes(partial(fit, MODELS["proper"], X, y, max_rows))
+    elapsed, used = perf_counter() - start, processor_seconds(client) - summed
+    workers = max(size for _, size in memory.samples["fit"]) / 2**20
+    times = elapsed, used, 1e6 * used / len(X), used / (summed - before)
+    return [f"{len(X):,}", *times, workers, caller]
+
+
 def run_growth(source: Source) -> str:
-    """Time a fit beside the peer of any pass: making the rows, and summing them."""
     size, max_rows = source.pick((1_000_000, 200_000), (500, 400))
-    rows, model = [], MODELS["proper"]
     with two_workers(processes=not source.quick) as client:
-        fit(model, *lazy(source.seed, 0.03, max_rows, 2), max_rows // 4)  # imports
-        for parts in source.pick([10, 30, 100], [2]):
-            X, y = lazy(source.seed, 0.03, size, parts)
-            start = perf_counter()
-            X.sum().compute()
-            summing, memory = perf_counter() - start, MemorySampler()
-            with memory.sample("fit", client=client, interval=0.05):
-                passes = fit(model, X, y, max_rows)[1]
-            time = perf_counter() - start - summing
-            workers = max(used for _, used in memory.samples["fit"]) / 2**20
-            caller = peak_megabytes(partial(fit, model, X, y, max_rows))
-            cells = time, 1e6 * time / (size * parts), time / summing, workers, caller
-            rows.append([f"{size * parts:,}", passes, *cells])
-    header = ["rows", "passes", "fit, s", "s per million rows", "fit / one sum"]
+        fit(MODELS["proper"], *lazy(source.seed, 0.03, 500, 8), 400)  # for the imports
+        rows = [
+            growth_row(client, *lazy(source.seed, 0.03, size, parts), max_rows)
+            for parts in source.pick([10, 100], [2])
+        ]
+    header = ["rows", "elapsed, s", "processor, s", "per million rows", "fit / one sum"]
     return table([*header, "both workers, MB", "caller, MB"], rows)
