@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
+from itertools import combinations_with_replacement
 from math import inf
 
 import numpy as np
@@ -238,25 +239,19 @@ class KernelGram(Gram):
         return total * self._scale
 
     def operator(self, rows: Indices, rough: bool = False) -> Operator:
-        # Only the lower triangle is computed. Tiles are named by their rows, so an
-        # operator over the same rows and a few more finds most of its tiles ready.
-        spans = {(rough, rows[s].tobytes()): s for s in chunks(len(rows), TILE)}
-        names = list(spans)
-        self.cache.retain(lambda key: key[0] in spans and key[1] in spans)
+        spans, name = list(chunks(len(rows), TILE)), (rough, rows.tobytes())
+        self.cache.retain(lambda key: key[0] == name)
 
         def multiply(vector: Floats) -> Floats:
             product = np.zeros(len(rows))
-            for count, down in enumerate(names, start=1):
-                for across in names[:count]:
-                    i, j = spans[down], spans[across]
-                    tile = self.cache.get((down, across))
-                    if tile is None:
-                        tile = self._values(rows[i], rows[j], rough)
-                        self.cache.put((down, across), tile, evict=False)
-                    vector = vector.astype(tile.dtype, copy=False)
-                    product[i] += tile @ vector[j]
-                    if i != j:
-                        product[j] += vector[i] @ tile
+            for j, i in combinations_with_replacement(spans, 2):  # one triangle
+                if (tile := self.cache.get(key := (name, i.start, j.start))) is None:
+                    tile = self._values(rows[i], rows[j], rough)
+                    self.cache.put(key, tile, evict=False)
+                vector = vector.astype(tile.dtype, copy=False)
+                product[i] += tile @ vector[j]
+                if i != j:
+                    product[j] += vector[i] @ tile
             return product * self._scale
 
         return multiply

@@ -32,13 +32,16 @@ def solve_directly(rows: FaceProblem, slack: Floats) -> Solution:
 def solve_iteratively(
     rows: FaceProblem, slack: Floats, guess: Floats | None, sketch: Sketch
 ) -> Solution:
-    """Return a face within the gap, or sooner if many of the rows prove needless."""
+    """Return a face within the gap, going on from the coefficients `guess`.
+
+    Without them `slack` may be far off, so it returns early if many rows fall inactive.
+    """
+    active, fewest = slack > 0, 0.0
     if guess is None:
         guess = rows.sign * np.maximum(slack, 0) / (1 / rows.cost + sketch.residual)
-    regression, active = IterativeRegression(rows, sketch, guess), slack > 0
-    return _solution(
-        rows, *minimise(regression, active, rows.goal, _FEWEST_ACTIVE * active.sum())
-    )
+        fewest = _FEWEST_ACTIVE * active.sum()
+    regression = IterativeRegression(rows, sketch, guess)
+    return _solution(rows, *minimise(regression, active, rows.goal, fewest))
 
 
 def _solution(rows: FaceProblem, point: Point, gap: float) -> Solution:
@@ -80,6 +83,8 @@ class IterativeRegression:
     within twice the better of the two, however ill-conditioned the problem is.
     """
 
+    free_steps = DirectRegression.free_steps
+
     def __init__(self, rows: FaceProblem, sketch: Sketch, guess: Floats) -> None:
         self.sign, self.cost = rows.sign, rows.cost
         self._rows, self._features, self._guess = rows, sketch.features, guess
@@ -88,7 +93,7 @@ class IterativeRegression:
         if self._precision.sum() * EPS32 > 0.1:  # Woodbury would cancel in float32
             self._features = self._features.astype(float, copy=False)
         self._moments = Moments(self._features, self._precision)
-        self._stiff, self.free_steps = False, 1
+        self._stiff = False
 
     @cached_property
     def _direct(self) -> Regression:
@@ -106,7 +111,6 @@ class IterativeRegression:
             self._guess, self._stiff = point.normal, factorable and left > accuracy
             if not self._stiff:
                 return point, self.sign * point.normal, left
-        self.free_steps = self._direct.free_steps
         return self._direct.solve(active, accuracy)
 
     def _iterate(

@@ -11,7 +11,6 @@ from ..arrays import Floats, Indices, Mask, draw
 FEW_ROWS = 128  # a round with fewer new rows costs mainly its overhead
 _FRINGE = 1.1  # rows in a working set for each active one; products cost its square
 _POOL = 4  # rows scored in a round for each active one, at about the cost of solving
-MOSTLY = 0.85  # with this share of some rows, leaving out the rest saves too little
 
 
 def near_margin(slack: Floats) -> Mask:
@@ -25,7 +24,7 @@ def pool_of(slack: Floats) -> Mask:
 
 
 def next_rows(working: Indices, slack: Floats, support: Mask) -> Indices:
-    """Return the next working set. It has the `support`, and at most as many again."""
+    """Return the next working set. It has the `support`, and at most doubles it."""
     outside = np.ones(len(slack), dtype=bool)
     outside[working] = False
     missed = np.flatnonzero(outside & (slack > 0))
@@ -33,10 +32,8 @@ def next_rows(working: Indices, slack: Floats, support: Mask) -> Indices:
         # The worst rows are all alike, so a draw tells more about the face.
         return np.append(working[support], missed[draw(slack[missed], room)[0]])
     wanted = near_margin(slack)
-    kept = wanted[working] | support
-    if kept.mean() < MOSTLY:
-        working = working[kept]
-    return np.append(working, np.flatnonzero(wanted & outside))
+    wanted[working[support]] = True
+    return np.flatnonzero(wanted)
 
 
 def _highest(slack: Floats, count: int) -> Mask:

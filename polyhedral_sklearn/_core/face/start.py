@@ -14,6 +14,7 @@ from .selection import FEW_ROWS, near_margin, next_rows, pool_of
 from .sketch import Sketch, sketched_start
 from .streamed import solve_streamed
 
+ALL_AT_ONCE = 3 * FEW_ROWS  # growing a working set would soon take in as many
 _SAMPLE_ROWS = 8192  # in coordinates, their face is a good start for any number
 
 
@@ -35,7 +36,7 @@ def cold_start(rows: FaceProblem) -> Start:
     size = len(rows.ids)
     if suits_primal(rows) and size > 2 * _SAMPLE_ROWS:
         return _start_at(rows, rows.slack(sampled_face(rows)))
-    if suits_primal(rows) or size <= 3 * FEW_ROWS:
+    if suits_primal(rows) or size <= ALL_AT_ONCE:
         return Start(np.arange(size), np.ones(size))
     sides, loose = _sides(rows), rows._replace(goal=LOOSE_GAP)
     first = np.concatenate([side[spread(len(side), FEW_ROWS // 2)] for side in sides])

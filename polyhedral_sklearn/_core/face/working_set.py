@@ -5,9 +5,10 @@ import numpy as np
 from ..arrays import Floats, Indices, Mask
 from ..gram import EXACT_ROWS
 from ..problem import Face, Polyhedron, Problem
-from .methods import DIRECT_ROWS, solve_rows
+from .methods import DIRECT_ROWS, solve_rows, suits_primal
 from .objective import (
     GAP,
+    LOOSE_GAP,
     MOST_STEPS,
     OPTIMAL,
     FaceProblem,
@@ -15,11 +16,10 @@ from .objective import (
     loss,
     may_be_rough,
 )
-from .selection import MOSTLY, next_rows, pool_of
-from .start import Start, cold_start, sampled_face, warm_start
+from .selection import next_rows, pool_of
+from .start import ALL_AT_ONCE, Start, cold_start, sampled_face, warm_start
 from .streamed import solve_streamed
 
-_EARLY_GAP = 0.02  # enough for a working set that still lacks much of the support
 _OWN_SHARE = 0.7  # of the gap; the rest is left for rows that are missed by a little
 
 
@@ -56,11 +56,13 @@ def best_face(
     rows = FaceProblem(gram, index, sign, problem.cost(index), gap)
     if gram.streams(len(index)):
         face, slack = solve_streamed(rows, sampled_face(rows))[:2]
-    else:
-        if gap <= GAP and (len(index) <= EXACT_ROWS or gram.dimension <= DIRECT_ROWS):
-            rows = rows._replace(goal=OPTIMAL)
-        start = cold_start(rows) if scores is None else warm_start(rows, scores)
-        face, slack = _optimise(rows, start)
+        return face, sign * (1 - slack)
+    if gap <= GAP and (len(index) <= EXACT_ROWS or gram.dimension <= DIRECT_ROWS):
+        rows = rows._replace(goal=OPTIMAL)
+        if scores is None and not (suits_primal(rows) or len(index) <= ALL_AT_ONCE):
+            scores = best_face(problem, index, gap=LOOSE_GAP)[1]  # in cheaper rounds
+    start = cold_start(rows) if scores is None else warm_start(rows, scores)
+    face, slack = _optimise(rows, start)
     return face, sign * (1 - slack)
 
 
@@ -70,9 +72,8 @@ def _optimise(rows: FaceProblem, start: Start) -> tuple[Face, Floats]:
     A round scores only a pool of rows near the margin, unless it closes the gap there.
     """
     working, slack, sketch = start
-    face, before, early = None, np.inf, len(working) < MOSTLY * len(slack)
+    face, before, goal = None, np.inf, _OWN_SHARE * rows.goal
     for _ in range(MOST_STEPS):
-        goal = max(_EARLY_GAP * early, _OWN_SHARE * rows.goal)
         part, pool = rows.take(working)._replace(goal=goal), pool_of(slack)
         best = solve_rows(part, slack[working], face, sketch and sketch.take(working))
         face, slack = best.face, np.full(len(slack), -np.inf)
@@ -82,8 +83,7 @@ def _optimise(rows: FaceProblem, start: Start) -> tuple[Face, Floats]:
             missed += _score(rows, face, slack)
             if _is_closed(best, missed, rows.goal, before):
                 return face, slack
-        before = np.inf if missed or early else best.objective
-        early = np.count_nonzero(slack > 0) > 1.5 * np.count_nonzero(best.slack > 0)
+        before = np.inf if missed else best.objective
         working = next_rows(working, slack, np.isin(part.ids, face.support))
     return best.face, rows.slack(best.face)
 
