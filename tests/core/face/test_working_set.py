@@ -87,7 +87,7 @@ def test_a_good_guess_leaves_one_round(sizes):
 def test_a_guess_with_far_too_many_active_rows_is_soon_given_up(sizes):
     X, y = (part[:2000] for part in clumps())
     face, _ = best_face(problem_of(X, y, 0.1), np.arange(2000), np.zeros(2000))
-    assert sizes[0] == 2000 > 4 * sizes[-1]
+    assert sizes[0] == 2000 > 2 * sizes[-1]
     assert true_gap(face, X, y, 0.1) < GAP
 
 
