@@ -190,6 +190,10 @@ def as_numbers(X: Any, estimator: Any = None, check_finite: bool = True) -> Matr
             X.eliminate_zeros()
     elif np.ma.is_masked(X):
         raise ValueError("Input X contains masked values, which count as NaN.")
+    elif hasattr(X, "columns") and any(
+        str(kind).lower().startswith("date") for kind in set(getattr(X, "dtypes", ()))
+    ):
+        _refuse_text_and_dates(X)  # NumPy would count them, in a unit of its choosing
     try:
         return check_array(
             X,
@@ -199,24 +203,25 @@ def as_numbers(X: Any, estimator: Any = None, check_finite: bool = True) -> Matr
             estimator=estimator,
             input_name="X",
         )
-    except (TypeError, ValueError) as error:
-        if (found := _text_or_dates(X)) is None:
-            raise
+    except (TypeError, ValueError):
+        _refuse_text_and_dates(X)
+        raise
+
+
+def _refuse_text_and_dates(X: Any) -> None:
+    """Name a table's first column that is not numbers, if there is one."""
+    found = None
+    with suppress(TypeError, ValueError):  # X is no table, as scikit-learn will say
+        table = Table(X)
+        columns = range(0 if sparse.issparse(X) else table.shape[1])
+        kinds = ((table.name(j), table.read(j).kind) for j in columns)
+        found = next((each for each in kinds if each[1] in ("text", "date")), None)
+    if found is not None:
         raise ValueError(
             f"The column {found[0]!r} of X has the type {found[1]}, and cannot be "
             "converted to float. Encode it, as with OneHotEncoder, or use "
             "PolyhedralRuleClassifier, which takes such columns."
-        ) from error
-
-
-def _text_or_dates(X: Any) -> tuple[Any, str] | None:
-    """Return the name and the kind of a table's first column that is not numbers."""
-    with suppress(TypeError, ValueError):  # X is no table, which scikit-learn has said
-        table = Table(X)
-        for column in range(0 if sparse.issparse(X) else table.shape[1]):
-            if (kind := table.read(column).kind) in ("text", "date"):
-                return table.name(column), kind
-    return None
+        )
 
 
 def take_X(

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from oracles import BOTH, noisy_problem, optimum, potential
+from oracles import noisy_problem, optimum, potential
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics.pairwise import rbf_kernel
@@ -73,15 +73,18 @@ def test_many_authors_are_told_apart_as_by_a_linear_svm(params):
 
 
 def test_columns_of_zeros_do_not_change_the_model():
-    X, y, new, truth = labelled(1500, 150, in_a_slab, 0.01)
-    plain = Proper(inside="positive").fit(X, y).score(new, truth)
-    assert plain > 0.7  # one face gets a half
+    X, y, new, truth = labelled(500, 140, in_a_slab, 0.01)
+    X[:, :-1] *= 0.3
+    new[:, :-1] *= 0.3
+    plain = Proper(inside="positive").fit(X, y)
+    assert plain.score(new, truth) > 0.8  # one face gets a half
     for width, dense in (513, True), (2000, False):
-        wide, new_wide = (sparse.csr_matrix(rows) for rows in (X, new))
+        wide = sparse.csr_matrix(X)
         wide.resize(len(X), width)
-        new_wide.resize(len(new), width)
         model = Proper(inside="positive").fit(wide.toarray() if dense else wide, y)
-        assert model.score(new_wide, truth) == pytest.approx(plain, abs=0.02)
+        assert not model.coef_[:, 140:].any()
+        np.testing.assert_allclose(model.coef_[:, :140], plain.coef_, atol=1e-6)
+        np.testing.assert_allclose(model.intercept_, plain.intercept_, atol=1e-6)
 
 
 def test_the_last_few_errors_are_kept_if_held_out_rows_say_so():
@@ -146,7 +149,8 @@ def test_many_small_classes_get_faces_that_can_be_compared(size, capsys):
 def test_every_class_is_searched_where_more_faces_pay():
     rng = np.random.default_rng(0)
     X = rng.uniform(0, 1, (1200 + NEW, 2))
-    y = (4 * X[:, 0]).astype(int) * 3 + (3 * X[:, 1]).astype(int)  # a grid of boxes
+    course = (3 * X[:, 1]).astype(int)  # of bricks, which single faces cannot lay
+    y = np.minimum(4 * X[:, 0] + 0.5 * (course % 2), 3).astype(int) * 3 + course
     model = Proper(gamma=0.03).fit(X[:1200], y[:1200])
     assert np.count_nonzero(model.n_faces_ > 1) > 8
     assert model.score(X[1200:], y[1200:]) > 0.95

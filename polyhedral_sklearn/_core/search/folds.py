@@ -50,7 +50,7 @@ def _twin_radius(gram: Gram, rows: Indices, labels: Indices) -> float:
     If r_k is the distance to the k-th neighbour among independent rows, the steps
     k · log(r_(k+1) / r_k) all have one exponential distribution, in any dimension.
     Twins end with a step far longer than the others. So do the shells of a lattice, but
-    there distances tie.
+    there distances tie, and no shell is far beyond the last.
     """
     probes = rows[draw(1 / np.bincount(labels)[labels], _PROBES)[0]]
     count = min(_MOST_TWINS, len(rows) // 4)
@@ -58,16 +58,16 @@ def _twin_radius(gram: Gram, rows: Indices, labels: Indices) -> float:
         return 0.0
     squared = np.partition(_squared_distances(gram, probes, rows), count + 1)
     nearest = np.sort(squared[:, : count + 2])[:, 1:]
-    zero = np.sqrt(16 * gram.noise(rows) + 1e-300)
-    nearest = np.sqrt(np.maximum(nearest, zero**2))
+    nearest = np.sqrt(np.maximum(nearest, 16 * gram.noise(rows) + 1e-300))
     steps = np.arange(1, count + 1) * np.diff(np.log(nearest))
     longest, last = steps.max(axis=1), steps.argmax(axis=1)
+    within, beyond = (nearest[np.arange(len(last)), last + k] for k in (0, 1))
+    is_lattice = (steps < 1e-6).any(axis=1) & (beyond < _GAP * within)
     has_twins = longest > _GAP * (steps.sum(axis=1) - longest) / (count - 1)
-    has_twins &= ~((steps < 1e-6) & (nearest[:, :-1] > 2 * zero)).any(axis=1)
+    has_twins &= ~is_lattice
     if has_twins.mean() < _COMMON:
         return 0.0
-    within, beyond = (nearest[has_twins, last[has_twins] + k] for k in (0, 1))
-    return float(np.median(0.6 * within + 0.4 * beyond))
+    return float(np.median((0.6 * within + 0.4 * beyond)[has_twins]))
 
 
 def _first_within(gram: Gram, rows: Indices, radius: float) -> Indices:

@@ -94,8 +94,9 @@ def _single_faces(
     together: list[Part] = [JointFaces(tuple(labels))]
     if options.exact:
         return [apart]
-    if len(labels) == 1:
-        return [apart, together] if sample.is_flat else [apart]
+    if len(labels) == 1:  # the two differ only in what they grant to a rare class
+        uneven = abs(sample.problem.inside.mean() - 0.5) > 0.25
+        return [apart, together] if sample.is_flat and uneven else [apart]
     if sample.is_flat:  # fitting many classes apart is slower, and then no better
         return [together]
     return [apart, together] if sample.is_curved else [apart]

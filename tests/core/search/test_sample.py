@@ -1,0 +1,104 @@
+"""The sampled rows, their folds and their twins."""
+
+import numpy as np
+import pytest
+from oracles import kernel_gram, noisy_problem
+from search_cases import problem_of
+from sklearn.metrics.pairwise import rbf_kernel
+
+from polyhedral_sklearn._core.gram import FactorGram
+from polyhedral_sklearn._core.problem import Problem
+from polyhedral_sklearn._core.search import sample as sample_module
+from polyhedral_sklearn._core.search.folds import NEVER, deal, twin_groups
+from polyhedral_sklearn._core.search.sample import Sample
+
+
+def test_a_sample_stands_for_each_class_and_favours_the_small_ones(monkeypatch):
+    monkeypatch.setattr(sample_module, "_ROWS", 300)
+    rng = np.random.default_rng(0)
+    X, weight = rng.standard_normal((3000, 2)), rng.uniform(1, 3, 3000)
+    y, wild = rng.choice(3, 3000, p=[0.9, 0.08, 0.02]), np.arange(3000) < 100
+    sample = Sample(Problem(FactorGram(X), y, weight, 0.1, wild=wild))
+    labels = y[sample.rows]
+    assert len(set(sample.rows)) == len(sample.rows) <= 306
+    assert not wild[sample.rows].any()
+    np.testing.assert_allclose(
+        np.bincount(labels, sample.weight), np.bincount(y, weight * ~wild)
+    )
+    assert np.bincount(labels).min() > 40
+    for label in range(3):
+        assert np.ptp(np.bincount(sample.fold[labels == label], minlength=5)) <= 1
+
+
+@pytest.mark.parametrize(("m", "copies"), [(200, 5), (1500, 2), (6000, 1)])
+def test_each_held_out_row_is_unseen_by_its_own_copy_alone(m, copies):
+    problem = problem_of(*noisy_problem(m))
+    sample = Sample(problem)
+    unseen = ~sample.seen
+    assert len(unseen) == copies
+    np.testing.assert_array_equal(
+        unseen.sum(axis=0), np.isin(np.arange(m), sample.held_out)
+    )
+    np.testing.assert_allclose(unseen.mean(axis=1), 0.2)
+
+
+def test_the_dimension_is_the_rank_unless_the_space_is_curved():
+    X, y = noisy_problem(200, 3)
+    for K, dimension in [
+        (X @ X.T / 20, 3),
+        ((X @ X.T / 20 + 1) ** 2 / 4, 9),
+        (rbf_kernel(X), np.inf),
+        (rbf_kernel(X, gamma=0.01), np.inf),
+    ]:
+        sample = Sample(Problem(kernel_gram(K), y, np.ones(200), 0.1))
+        assert sample.dimension == dimension
+
+
+@pytest.mark.parametrize("jitter", [1e-6, 0.05])
+@pytest.mark.parametrize(("m", "repeats"), [(60, 2), (100, 3), (40, 12), (1500, 3)])
+def test_near_twins_share_a_fold_and_strangers_do_not(m, repeats, jitter):
+    rng = np.random.default_rng(0)
+    origin = rng.permutation(np.arange(m).repeat(repeats))
+    X = rng.standard_normal((m, 10))[origin]
+    X += jitter * rng.standard_normal(X.shape)
+    sample = Sample(problem_of(X / 6, origin % 2))
+    folds = np.unique(np.column_stack([origin[sample.rows], sample.fold]), axis=0)
+    assert len(folds) <= 1.02 * m
+    assert len(np.unique(sample.group)) >= 0.97 * m
+
+
+@pytest.mark.parametrize("kind", ["line", "plane", "wide", "heavy tails", "one-hot"])
+def test_independent_rows_have_no_twins(kind):
+    rng = np.random.default_rng(0)
+    X = {
+        "line": rng.standard_normal((500, 1)),
+        "plane": rng.random((500, 2)),
+        "wide": rng.standard_normal((500, 200)),
+        "heavy tails": rng.standard_t(2, (500, 8)),
+        "one-hot": np.unique(
+            np.eye(3)[rng.integers(3, size=(500, 8))].reshape(500, -1), axis=0
+        ),
+    }[kind]
+    rows = np.arange(len(X))
+    np.testing.assert_array_equal(twin_groups(FactorGram(X), rows, rows % 2), rows)
+
+
+def test_a_tight_class_is_not_held_out_whole():
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 50
+    X = rng.standard_normal((50, 5))[y] + 0.01 * rng.standard_normal((300, 5))
+    sample = Sample(problem_of(X / 5, y))
+    assert all(len(set(sample.labels[seen])) == 50 for seen in sample.seen)
+
+
+def test_the_only_row_of_a_class_is_never_held_out():
+    fold = deal(np.array([0, 1, 1, 2, 2, 2]), np.arange(6))
+    assert fold.tolist() == [NEVER, 0, 1, 0, 1, 2]
+
+
+def test_a_row_with_both_labels_is_shared_among_the_folds():
+    X, y = np.array([[0.0], [0], [1], [1], [2]]), np.array([0, 1, 0, 1, 1])
+    weight, disputed = np.array([50.0, 10, 5, 40, 30]), np.arange(5) < 4
+    sample = Sample(Problem(FactorGram(X), y, weight, 0.1, disputed=disputed))
+    np.testing.assert_allclose(sample.weights[:, :4], [0.8 * weight[:4]] * 5)
+    assert sorted(sample.weights[:, 4]) == pytest.approx([0, 30, 30, 30, 30])
