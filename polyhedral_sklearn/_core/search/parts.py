@@ -16,6 +16,7 @@ from .sample import Sample
 from .softmax import fit_softmax
 
 _COPY_GAP = 0.02  # a face this near its optimum scores held-out rows as well
+_COPY_GAIN, _FINAL_GAIN = 3e-4, 1e-5  # of a step on the softmax, at which it stops
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ class JointFaces(Part):
         task = sample.task(sample.problem.around(0, gamma))
         shape = len(task.seen), sample.problem.labels.max() + 1, len(task.metric)
         start = np.zeros(shape) if self.faces is None else self.faces
-        return replace(self, gamma=gamma, faces=fit_softmax(task, sample.labels, start))
+        faces = fit_softmax(task, sample.labels, start, _COPY_GAIN)
+        return replace(self, gamma=gamma, faces=faces)
 
     def depths(self, sample: Sample) -> Floats:
         return sample.frame.points.scores(self.faces.take(self.labels, axis=1))
@@ -132,9 +134,8 @@ class JointFaces(Part):
     def finish(self, sample: Sample) -> list[Polyhedron]:
         task = sample.task(sample.problem.around(0, self.gamma))
         task = task._replace(seen=np.ones((1, len(sample.rows)), bool))
-        places = fit_softmax(task, sample.labels, self.faces.mean(0, keepdims=True))[0]
-        # Only differences of scores were fitted. Put zero between the best two.
-        places[:, -1] -= np.median(np.sort(task.points.scores(places), 0)[-2:].mean(0))
+        start = self.faces.mean(axis=0, keepdims=True)
+        places = fit_softmax(task, sample.labels, start, _FINAL_GAIN)[0]
         return [
             Polyhedron(sample.problem.around(label), [sample.frame.face(places[label])])
             for label in self.labels

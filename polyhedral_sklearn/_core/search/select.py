@@ -12,7 +12,7 @@ from .parts import Part
 from .refine import are_few
 from .sample import Sample
 
-CLEARLY = 1.5  # standard errors by which a model must win, to unseat a simpler kind
+CLEARLY = 1.25  # standard errors by which a model must win, to unseat a simpler kind
 SLIGHTLY = 0.5  # and to unseat a wider margin
 _SCALES = 2 ** np.arange(-4, 4.1, 0.5)
 

@@ -10,14 +10,17 @@ halfway between two classes.
 import numpy as np
 from scipy.optimize import minimize
 
-from ..arrays import Floats, Indices
+from ..arrays import Floats, Indices, spread
 from .descent import Task
 
-_OPTIONS = {"maxiter": 100, "maxcor": 5, "ftol": 3e-4, "gtol": 0}
+_OPTIONS = {"maxiter": 100, "maxcor": 5, "gtol": 0}
 
 
-def fit_softmax(task: Task, labels: Indices, start: Floats) -> Floats:
-    """Return faces of shape (copies, classes, coordinates), as `start` is."""
+def fit_softmax(task: Task, labels: Indices, start: Floats, gain: float) -> Floats:
+    """Return faces of shape (copies, classes, coordinates), as `start` is.
+
+    It stops when a step gains under about `gain` of the objective.
+    """
     cost = 4 * task.cost * task.seen
     total = cost.sum(axis=1).mean()
     cost, metric = (cost / total).astype(np.float32), task.metric / total
@@ -40,6 +43,12 @@ def fit_softmax(task: Task, labels: Indices, start: Floats) -> Floats:
         # The logarithm makes the tolerance relative, however small the objective is.
         return np.log(value), (slope * (scale / value)).ravel()
 
-    flat = (start / scale).ravel()
-    flat = minimize(objective, flat, jac=True, method="L-BFGS-B", options=_OPTIONS).x
-    return flat.reshape(start.shape) * scale
+    flat, options = (start / scale).ravel(), _OPTIONS | {"ftol": gain}
+    flat = minimize(objective, flat, jac=True, method="L-BFGS-B", options=options).x
+    faces = flat.reshape(start.shape) * scale
+    # Only differences of scores were fitted. Put zero between a usual row's best two.
+    scores = task.points.scores(faces.astype(np.float32))[..., spread(len(rows), 512)]
+    faces[..., -1] -= np.median(np.sort(scores, axis=1)[:, -2:].mean(axis=1), 1)[
+        :, None
+    ]
+    return faces

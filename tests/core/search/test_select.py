@@ -31,7 +31,7 @@ def sample_of(y=ROW % 2, weight=None):
     [(0, 0, False), (10, 16, False), (10, 21, True), (9, 0, False)],
 )
 def test_more_faces_have_to_win_clearly(lost, won, wins):
-    # A sign test: of the n rows on which the two differ, the lead must exceed 1.5 √n.
+    # A sign test: of the n rows on which the two differ, the lead must exceed 1.25 √n.
     sample = sample_of()
     simpler, richer = (
         candidate(sample, won > ROW),
