@@ -20,7 +20,7 @@ def near_margin(slack: Floats) -> Mask:
 
 def pool_of(slack: Floats) -> Mask:
     """Mark the rows that the next few faces are likely to miss."""
-    return _highest(slack, _POOL * (np.count_nonzero(slack > 0) + FEW_ROWS))
+    return _highest(slack, _POOL * (int(np.count_nonzero(slack > 0)) + FEW_ROWS))
 
 
 def next_rows(working: Indices, slack: Floats, support: Mask) -> Indices:
@@ -28,7 +28,7 @@ def next_rows(working: Indices, slack: Floats, support: Mask) -> Indices:
     outside = np.ones(len(slack), dtype=bool)
     outside[working] = False
     missed = np.flatnonzero(outside & (slack > 0))
-    if len(missed) > (room := max(np.count_nonzero(support), FEW_ROWS)):
+    if len(missed) > (room := max(int(support.sum()), FEW_ROWS)):
         # The worst rows are all alike, so a draw tells more about the face.
         return np.append(working[support], missed[draw(slack[missed], room)[0]])
     wanted = near_margin(slack)

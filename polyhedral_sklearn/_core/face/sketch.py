@@ -33,7 +33,7 @@ def sketched_start(rows: FaceProblem, slack: Floats) -> tuple[Sketch, Floats]:
     """
     sketch = sketch_of(rows, slack, most=_FIRST_RANK)
     slack = _best_slack(rows, sketch, slack)
-    if rows.gram.holds(np.count_nonzero(slack > 0) // 2):
+    if rows.gram.holds(int(np.count_nonzero(slack > 0)) // 2):
         sketch = sketch_of(
             rows, slack, sketch.residual + sketch.residual.mean() + 1e-12
         )
