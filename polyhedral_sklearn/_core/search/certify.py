@@ -11,10 +11,11 @@ from ..problem import Options, Outcome, Polyhedron, Problem, Progress, Report, s
 from .parts import OneFace, Part, train
 from .refine import FEW_ROWS, honour_weights, polish, simplify
 from .sample import Sample
-from .select import CLEARLY, Candidate, advantage, loss
+from .select import Candidate, advantage, loss
 from .verdict import Effort, Verdict, add_faces, node_budget, of_one_face, settle
 
 _OWED_MARGIN = 0.5**0.5  # of γ: the best soft face keeps this on γ-separable rows
+_VETO = 2  # standard errors by which clean-looking data must be worse off consistent
 
 
 class Certifier:
@@ -92,10 +93,10 @@ class Certifier:
     ) -> list[Outcome] | None:
         """Rid `parent` of its errors, and return that unless `winner` is preferred."""
         exact, gamma = self._options.exact, self._problem.gamma
-        near = parent.nearly_fits or parent.size == winner.size or not winner.has_learnt
-        if self._is_refuted(parent.labels) or not (
-            exact or (near and not winner.beats(parent))
-        ):
+        same_kind = (parent.size, parent.labels) == (winner.size, winner.labels)
+        near = parent.nearly_fits or not winner.has_learnt
+        hopeful = same_kind or (near and not winner.beats(parent, _VETO))
+        if self._is_refuted(parent.labels) or not (exact or hopeful):
             return None
         verdicts = self._settle(parent, effort)
         models = [verdict.model for verdict in verdicts if verdict.model is not None]
@@ -123,14 +124,17 @@ class Certifier:
         coefficients = faces * min(sample.dimension + 1, max(margin, 1e-9) ** -2)
         rows = np.bincount(self._problem.labels).min() * sample.distinct_share
         alike = winner.size >= 2 or winner.is_accurate or sample.is_curved
-        if sum([reached, rows >= coefficients, alike]) < 2:
+        if sum([reached, unlikely := rows >= coefficients, alike]) < 2:
             return False
-        own = parent.loss
-        if not (reached or parent.is_accurate) or faces > parent.parts[0].n_faces:
-            tasks = [(sample, part, self._options) for part in parent.parts]
-            depths = list(self._options.run(_repaired_depths, tasks))
-            own = loss(sample, parent.labels, np.array(depths))
-        return advantage(winner.loss, own) <= CLEARLY
+        if (
+            unlikely
+            and (reached or parent.is_accurate)
+            and faces <= parent.parts[0].n_faces
+        ):
+            return True  # it is the parent solved exactly, and that has been judged
+        tasks = [(sample, part, self._options) for part in parent.parts]
+        depths = np.array(list(self._options.run(_repaired_depths, tasks)))
+        return advantage(winner.loss, loss(sample, parent.labels, depths)) <= _VETO
 
     def _is_refuted(self, labels: list[int]) -> bool:
         """An exact budget wants every class consistent that can be; others want all."""

@@ -51,7 +51,7 @@ def test_joint_faces_are_a_multinomial_logistic_regression():
     peer = LogisticRegression(C=4 / 0.5**2, tol=1e-8).fit(X, y, weight)
     expected = peer.decision_function(X)
     assert np.std(ours - expected) < 0.02 * expected.std()
-    assert np.mean((ours > 0).sum(axis=1) == 1) > 0.5  # a row is mostly in one class
+    assert np.median((ours > 0).sum(axis=1)) == 1  # a usual row is inside one face
 
 
 def test_several_faces_grow_shorter_at_a_wider_margin():

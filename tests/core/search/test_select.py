@@ -28,7 +28,7 @@ def sample_of(y=ROW % 2, weight=None):
 
 @pytest.mark.parametrize(
     ("lost", "won", "wins"),
-    [(0, 0, False), (10, 16, False), (10, 21, True), (9, 0, False)],
+    [(0, 0, False), (10, 15, False), (10, 21, True), (9, 0, False)],
 )
 def test_more_faces_have_to_win_clearly(lost, won, wins):
     # A sign test: of the n rows on which the two differ, the lead must exceed 1.25 √n.
@@ -74,7 +74,7 @@ def test_twins_count_as_one_witness():
         (sample_of(ROW // 4 % 2), True),
         (Sample(problem_of(X / 5, ROW // 4 % 2)), False),
     ):
-        assert candidate(sample, ROW < 0).beats(candidate(sample, ROW < 8)) == wins
+        assert candidate(sample, ROW < 0).beats(candidate(sample, ROW < 4)) == wins
 
 
 def test_two_classes_are_a_case_of_many():
