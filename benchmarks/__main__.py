@@ -8,8 +8,11 @@ from pathlib import Path
 
 from . import (
     accuracy,
+    campaign,
     capped,
+    cluster,
     cost,
+    defaults,
     kernel,
     linear,
     paper,
@@ -17,6 +20,7 @@ from . import (
     rules,
     scale,
     search,
+    subtypes,
     sweep,
 )
 from .data import Source
@@ -25,6 +29,8 @@ from .measure import machine
 SECTIONS: dict[str, Callable[[Source], str]] = {
     "accuracy": accuracy.run_linear,
     "accuracy-rbf": accuracy.run_rbf,
+    "defaults": defaults.run_linear,
+    "defaults-rbf": defaults.run_rbf,
     "sweep": sweep.run_linear,
     "sweep-rbf": sweep.run_rbf,
     "linear": linear.run,
@@ -37,7 +43,13 @@ SECTIONS: dict[str, Callable[[Source], str]] = {
     "paper": lambda source: paper.run(source.quick),
     "cost": cost.run,
     "regions": regions.run,
+    "regions-time": regions.run_time,
+    "campaign": campaign.run,
     "rules": rules.run,
+    "subtypes": subtypes.run,
+    "subtypes-time": subtypes.run_time,
+    "cluster": cluster.run,
+    "cluster-growth": cluster.run_growth,
 }
 
 
