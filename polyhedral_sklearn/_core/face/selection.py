@@ -23,12 +23,18 @@ def pool_of(slack: Floats) -> Mask:
     return _highest(slack, _POOL * (int(np.count_nonzero(slack > 0)) + FEW_ROWS))
 
 
-def next_rows(working: Indices, slack: Floats, support: Mask) -> Indices:
-    """Return the next working set. It has the `support`, and at most doubles it."""
+def next_rows(
+    working: Indices, slack: Floats, support: Mask, gradual: bool = True
+) -> Indices:
+    """Return the next working set, with the `support`; if `gradual`, at most twice it.
+
+    That suits methods whose cost grows faster than their rows.
+    """
     outside = np.ones(len(slack), dtype=bool)
     outside[working] = False
     missed = np.flatnonzero(outside & (slack > 0))
-    if len(missed) > (room := max(int(support.sum()), FEW_ROWS)):
+    room = max(int(support.sum()), FEW_ROWS)
+    if gradual and len(missed) > room:
         # The worst rows are all alike, so a draw tells more about the face.
         return np.append(working[support], missed[draw(slack[missed], room)[0]])
     wanted = near_margin(slack)

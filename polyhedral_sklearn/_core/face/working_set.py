@@ -84,7 +84,8 @@ def _optimise(rows: FaceProblem, start: Start) -> tuple[Face, Floats]:
             if _is_closed(best, missed, rows.goal, before):
                 return face, slack
         before = np.inf if missed else best.objective
-        working = next_rows(working, slack, np.isin(part.ids, face.support))
+        support = np.isin(part.ids, face.support)
+        working = next_rows(working, slack, support, gradual=not suits_primal(rows))
     return best.face, rows.slack(best.face)
 
 
