@@ -123,7 +123,7 @@ class Certifier:
         # Half-spaces can fit random labels on up to two rows for each coefficient.
         coefficients = faces * min(sample.dimension + 1, max(margin, 1e-9) ** -2)
         rows = np.bincount(self._problem.labels).min() * sample.distinct_share
-        alike = winner.size >= 2 or winner.is_accurate or sample.is_curved
+        alike = winner.size >= 2 or winner.is_accurate or np.isinf(sample.dimension)
         if sum([reached, unlikely := rows >= coefficients, alike]) < 2:
             return False
         if (

@@ -92,14 +92,13 @@ def _single_faces(
     """Return the ways to give each class one face: apart, together, or both."""
     apart: list[Part] = [OneFace((label,)) for label in labels]
     together: list[Part] = [JointFaces(tuple(labels))]
-    if options.exact:
+    if options.exact or not sample.is_flat:
         return [apart]
-    if len(labels) == 1:  # the two differ only in what they grant to a rare class
-        uneven = abs(sample.problem.inside.mean() - 0.5) > 0.25
-        return [apart, together] if sample.is_flat and uneven else [apart]
-    if sample.is_flat:  # fitting many classes apart is slower, and then no better
+    if len(labels) > 1:  # fitting many classes apart is slower, and no better
         return [together]
-    return [apart, together] if sample.is_curved else [apart]
+    # For two classes the fits differ only in what they grant to a rare one.
+    uneven = abs(sample.problem.inside.mean() - 0.5) > 0.25
+    return [apart, together] if uneven else [apart]
 
 
 def _sides(winner: Candidate, options: Options) -> list[list[int]]:

@@ -60,10 +60,6 @@ class Sample:
         )
 
     @property
-    def is_curved(self) -> bool:
-        return self.dimension == np.inf
-
-    @property
     def is_cut(self) -> bool:
         """Whether faces are confined to fewer dimensions than the rows span."""
         return self.problem.gram.dimension < self.dimension

@@ -49,11 +49,12 @@ class Candidate:
 
 def choose(candidates: Sequence[Candidate]) -> Candidate:
     """Return the simplest kind that no other clearly beats, at its best margin."""
-    ranked, best = sorted(candidates, key=lambda each: (each.size, each.total)), []
-    for _, (first, *rest) in groupby(ranked, key=lambda each: each.size):
-        level = [each for each in rest if not first.beats(each, SLIGHTLY)]
-        best.append(max([first, *level], key=lambda each: min(each.gamma, 1)))
-    return next(each for each in best if not any(b.beats(each) for b in best))
+    ranked = sorted(candidates, key=lambda each: (each.size, each.total))
+    kinds = [list(own) for _, own in groupby(ranked, key=lambda each: each.size)]
+    # The least loss of all is never beaten, so there is such a kind.
+    own = next(own for own in kinds if not any(k[0].beats(own[0]) for k in kinds))
+    level = [each for each in own if not own[0].beats(each, SLIGHTLY)]
+    return max(level, key=lambda each: min(each.gamma, 1))
 
 
 def advantage(own: Floats, other: Floats) -> float:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import draw, largest, spread
+from ..arrays import draw, largest
 from ..complete.branch import Search
 from ..complete.cover import cover
 from ..complete.hull import Hull, Separator, lone_conflict
@@ -54,11 +54,8 @@ def probe(problem: Problem, model: Polyhedron | None = None) -> Proof | None:
     gram, inside, outside = problem.gram, problem.inside_rows, problem.outside_rows
     suspects = [] if model is None else [largest(model.depth[outside], 2)]
     if gram.unprojected.dimension < np.inf:
-        inside, few = inside[spread(len(inside), 4096)], spread(len(outside), 2**14)
-        along = gram.combine(
-            np.full(len(inside), 1 / len(inside)), inside, outside[few]
-        )
-        suspects.append(few[largest(2 * along - gram.diagonal[outside[few]], 1)])
+        along = gram.combine(np.full(len(inside), 1 / len(inside)), inside, outside)
+        suspects.append(largest(2 * along - gram.diagonal[outside], 1))
     if not suspects:
         return None
     witness = lone_conflict(problem, outside[np.concatenate(suspects)])
