@@ -405,7 +405,7 @@ def test_labels_come_back_as_given(cls, labels):
         (X4[:, 0], y4, "2D"),
         (X4[:0], [], "0 sample"),
         (np.ma.masked_equal(X4, 1), y4, "masked"),
-        ([["a"], ["b"]], [0, 1], "string"),
+        ([["a"], ["b"]], [0, 1], "column 0 of X has the type text"),
     ],
     ids=range(12),
 )

@@ -59,8 +59,8 @@ class Judge:
         model, classes = estimator._model(), estimator.classes_
         labels = _positions(classes, rows.y)
         weighted = take_weights(weight, estimator.class_weight, classes, labels)
-        shares = np.bincount(labels, weighted / weighted.sum())
-        shares = shares / np.maximum(np.bincount(labels, weight), 1e-300)
+        totals = np.bincount(labels, weighted / weighted.sum())
+        shares = totals / np.maximum(np.bincount(labels, weight), 1e-300)
         status = getattr(estimator, "status_", "undecided")
         consistent = np.broadcast_to(status == "consistent", len(model.polyhedra()))
         units, centres = np.ones(len(model.intercept)), np.empty((0, 0))

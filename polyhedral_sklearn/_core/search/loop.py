@@ -104,12 +104,12 @@ def _single_faces(
 def _sides(winner: Candidate, options: Options) -> list[list[int]]:
     """Return the inside classes to try more faces for; one that may be clean first.
 
-    Unless the space is flat, a thinner margin bends one face further. More faces are
-    then tried only if the thinnest leaves many errors, or if nothing has been learnt.
+    Where a thinner margin bends one face further, more faces are tried only if the
+    thinnest leaves many errors, or if nothing has been learnt.
     """
     problem = winner.sample.problem
     spent = winner.gamma == problem.gamma and not winner.nearly_fits
-    if not (winner.sample.is_flat or spent or not winner.has_learnt or options.exact):
+    if winner.sample.bends and winner.has_learnt and not (spent or options.exact):
         return []
     if not options.either_side:
         return [winner.labels]

@@ -59,6 +59,19 @@ class Sample:
             self.dimension <= 8 * gram.unprojected.entries_per_row < np.inf
         )
 
+    @cached_property
+    def bends(self) -> bool:
+        """Whether one face can take any shape, as under RBF but not a string kernel.
+
+        Short of coordinates, the sign of that is rows of one length at acute angles.
+        """
+        gram = self.problem.gram.unprojected
+        if self.is_flat or np.isfinite(gram.dimension):
+            return not self.is_flat
+        rows = spread(len(gram), FEW_ROWS)
+        level = np.allclose(gram.diagonal, gram.diagonal[0], atol=0)
+        return bool(level and gram.block(rows, rows).min() > 0)
+
     @property
     def is_cut(self) -> bool:
         """Whether faces are confined to fewer dimensions than the rows span."""

@@ -108,3 +108,18 @@ def test_both_sides_are_tried_unless_one_is_named(tried):
         tried.clear()
         Proper(inside=inside).fit(X, y)
         assert {labels[0] for size, labels, _ in tried if size == 4} == sides
+
+
+@pytest.mark.parametrize("unit_length", [False, True])
+def test_more_faces_are_tried_under_a_wide_kernel_that_does_not_bend(unit_length):
+    rng = np.random.default_rng(0)
+    topics = rng.choice([0, 2, 3, 4], size=(1000, 3))
+    X = np.hstack([topics, rng.random((1000, 600)) < 0.04]).astype(float)
+    if unit_length:
+        X /= np.linalg.norm(X, axis=1, keepdims=True)
+    K, y = X @ X[:600].T, topics.all(axis=1)
+    scores = [
+        Proper(t, kernel="precomputed").fit(K[:600], y[:600]).score(K[600:], y[600:])
+        for t in (1, 4)
+    ]
+    assert scores[0] < 0.99 < scores[1]
