@@ -14,7 +14,7 @@ from .sample import Sample
 
 CLEARLY = 1.25  # standard errors by which a model must win, to unseat a simpler kind
 SLIGHTLY = 0.5  # and to unseat a wider margin
-_SCALES = 2 ** np.arange(-4, 4.1, 0.5)
+_SCALES = [2 ** (step / 2) for step in range(-7, 11)]
 
 
 class Candidate:
@@ -31,9 +31,10 @@ class Candidate:
         inside = np.equal.outer(self.labels, sample.labels)
         self.wrong: Mask = (depths[0] > 0) != inside
         self.nearly_fits = all(map(are_few, self.wrong, inside))
-        guess = np.bincount(sample.group[sample.held_out], sample.held_weight / 4)
+        weight = np.bincount(sample.group[sample.held_out], sample.held_weight)
+        guess = weight * (1 - 1 / max(len(self.labels), 2)) / 2
         self.has_learnt = advantage(self.loss, guess) > CLEARLY
-        self.is_accurate = self.total < guess.sum() / 10
+        self.is_accurate = self.total < weight.sum() / 40
 
     @cached_property
     def polyhedra(self) -> list[Polyhedron]:
@@ -67,17 +68,20 @@ def advantage(own: Floats, other: Floats) -> float:
 
 
 def loss(sample: Sample, labels: Sequence[int], depths: Floats) -> Floats:
-    """Return the weighted Brier score of each group of held-out rows.
+    """Return the weighted Brier score of each group of held-out rows of these classes.
 
-    A row's lead is half of how much deeper it lies in its own class than in any other.
-    Under the squared hinge that is 2·P(right) − 1. Scaling it changes no prediction,
-    so each model is judged at the scale that suits it best.
+    The chances are the softmax of the depths. Scaling those changes no prediction, so
+    each model is judged at the scale that suits it best.
     """
     is_own = np.equal.outer(labels, sample.labels[sample.held_out])
     if len(labels) == 1:
         is_own, depths = np.vstack([is_own, ~is_own]), np.vstack([depths, -depths])
-    own, other = (np.where(side, depths, -np.inf).max(0) for side in (is_own, ~is_own))
-    brier = np.clip(0.5 - np.outer(_SCALES / 4, own - other), 0, 1) ** 2
-    weight = sample.held_weight
-    best = brier[np.float32(brier @ weight).argmin()]
+    behind = np.maximum(depths - depths.max(axis=0), -1e9).astype(np.float32)
+
+    def brier(scale: float) -> Floats:
+        odds = np.exp(np.maximum(scale * behind, -20))
+        return np.square(odds / odds.sum(axis=0) - is_own).sum(axis=0) / 2
+
+    weight = sample.held_weight * is_own.any(axis=0)
+    best = min(map(brier, _SCALES), key=lambda each: np.float32(each @ weight))
     return np.bincount(sample.group[sample.held_out], weight * best)

@@ -26,7 +26,12 @@ def fit_softmax(task: Task, labels: Indices, start: Floats, gain: float) -> Floa
     cost, metric = (cost / total).astype(np.float32), task.metric / total
     # The coordinates are about white, so this is near the Hessian's diagonal.
     scale = (2 * metric + 0.25 / start.shape[1]) ** -0.5
-    rows = np.arange(len(labels))
+    rows, first = np.arange(len(labels)), np.full(start.shape[1], len(labels))
+    # Classes go in the order of their first rows, so their names cannot move the stop.
+    np.minimum.at(first, labels, rows)
+    order = np.argsort(first, kind="stable")
+    place = np.argsort(order)
+    labels, start = place[labels], start[:, order]
 
     def objective(flat: Floats) -> tuple[float, Floats]:
         faces = flat.reshape(start.shape) * scale
@@ -48,7 +53,6 @@ def fit_softmax(task: Task, labels: Indices, start: Floats, gain: float) -> Floa
     faces = flat.reshape(start.shape) * scale
     # Only differences of scores were fitted. Put zero between a usual row's best two.
     scores = task.points.scores(faces.astype(np.float32))[..., spread(len(rows), 512)]
-    faces[..., -1] -= np.median(np.sort(scores, axis=1)[:, -2:].mean(axis=1), 1)[
-        :, None
-    ]
-    return faces
+    between = np.sort(scores, axis=1)[:, -2:].mean(axis=1)
+    faces[..., -1] -= np.median(between, axis=1, keepdims=True)
+    return faces[:, place]

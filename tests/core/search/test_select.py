@@ -82,3 +82,13 @@ def test_two_classes_are_a_case_of_many():
     depth = np.random.default_rng(0).standard_normal((1, 200))
     both = loss(sample, [0, 1], np.vstack([-depth, depth]))
     np.testing.assert_allclose(loss(sample, [1], depth), both)
+
+
+def test_knowing_something_beats_knowing_nothing_where_most_rows_are_missed():
+    sample, classes = sample_of(ROW % 20), list(range(20))
+    noise = np.random.default_rng(0).standard_normal((20, 200))
+    informed = noise + np.equal.outer(classes, sample.labels)
+    assert np.mean(informed.argmax(axis=0) == sample.labels) < 0.3
+    assert (
+        loss(sample, classes, informed).sum() < loss(sample, classes, noise / 99).sum()
+    )
