@@ -135,7 +135,7 @@ class Gram(ABC):
 
 
 class FactorGram(Gram):
-    """G = Z Zᵀ for a dense or CSR matrix Z, which it owns and never expands."""
+    """G = Z Zᵀ for a dense or CSR matrix Z, which it owns and keeps in that form."""
 
     def __init__(self, features: Matrix) -> None:
         self.features = features
@@ -145,8 +145,11 @@ class FactorGram(Gram):
         if sparse.issparse(features):
             widest = int(np.diff(features.indptr).max())
         self.error = (widest + 8) * EPS
+        self._whole: Floats | None = None
 
     def block(self, rows: Indices, columns: Indices, rough: bool = False) -> Floats:
+        if self._whole is not None:
+            return self._whole.take(rows, axis=0).take(columns, axis=1)
         left = self.coordinates(rows)
         return dense(left @ (left if columns is rows else self.coordinates(columns)).T)
 
@@ -157,7 +160,7 @@ class FactorGram(Gram):
         rows: Indices | None = None,
         rough: bool = False,
     ) -> Floats:
-        if rows is not None and 4 * len(rows) < len(self):
+        if rows is not None and (self._whole is not None or 4 * len(rows) < len(self)):
             return self.view(rows)(coef, support)
         scores = self.normals(coef, support) @ self.features.T  # cheaper than a copy
         return scores if rows is None else scores.take(rows, axis=-1)
@@ -168,6 +171,8 @@ class FactorGram(Gram):
         return lambda vector: features @ (transposed @ vector)
 
     def view(self, rows: Indices) -> View:
+        if (whole := self._whole) is not None:
+            return lambda coef, support: (coef @ whole[support]).take(rows, axis=-1)
         targets = self.coordinates(rows).T
         return lambda coef, support: self.normals(coef, support) @ targets
 
@@ -195,6 +200,9 @@ class FactorGram(Gram):
         super().divide(radius)
         values = self.features.data if sparse.issparse(self.features) else self.features
         values /= radius
+        if sparse.issparse(self.features) and len(self) <= EXACT_ROWS:
+            # A sparse product has a large overhead, and these take a few megabytes.
+            self._whole = dense(self.features @ self.features.T)
 
 
 class KernelGram(Gram):

@@ -202,3 +202,12 @@ def test_a_text_or_date_column_is_named(cls, frame, cells):
     X = frame({"size": [1.0, 2, 3], "odd one": cells})
     with pytest.raises(ValueError, match=r"'odd one'.*PolyhedralRuleClassifier"):
         cls().fit(X, [0, 1, 0])
+
+
+def test_rbf_does_not_mask_ordered_classes():
+    def ordered(rng):
+        X = rng.standard_normal((500 + NEW, 12))
+        return X, np.digitize(X[:, :4].mean(axis=1), np.linspace(-0.6, 0.6, 7))
+
+    assert mean_gain(Proper(1, 1, kernel="rbf"), SVC(), ordered) < -0.02
+    assert mean_gain(Proper(kernel="rbf"), SVC(), ordered) > 0

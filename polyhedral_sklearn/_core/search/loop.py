@@ -92,13 +92,14 @@ def _single_faces(
     """Return the ways to give each class one face: apart, together, or both."""
     apart: list[Part] = [OneFace((label,)) for label in labels]
     together: list[Part] = [JointFaces(tuple(labels))]
-    if options.exact or not sample.is_flat:
+    many = len(labels) > 1
+    if options.exact:
         return [apart]
-    if len(labels) > 1:  # fitting many classes apart is slower, and no better
-        return [together]
+    if not sample.is_flat:  # the frame is a sketch, or has very many columns
+        return [apart, together] if many and np.isinf(sample.dimension) else [apart]
     # For two classes the fits differ only in what they grant to a rare one.
     uneven = abs(sample.problem.inside.mean() - 0.5) > 0.25
-    return [apart, together] if uneven else [apart]
+    return [together] if many else [apart, together] if uneven else [apart]
 
 
 def _sides(winner: Candidate, options: Options) -> list[list[int]]:
