@@ -6,6 +6,7 @@ import pickletools
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from oracles import noisy_problem
@@ -30,6 +31,8 @@ def test_stored_model_loads_whole(path):
     model = pickle.loads(path.read_bytes())
     expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
     X, y = expected["X"], expected["y"]
+    if isinstance(X, dict):
+        X = pd.DataFrame(X).astype({"date": "datetime64[s]"})
     np.testing.assert_allclose(
         model.decision_function(X), expected["scores"], atol=1e-9
     )

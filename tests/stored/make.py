@@ -8,9 +8,11 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from polyhedral_sklearn import ImproperPolyhedralClassifier as Improper
 from polyhedral_sklearn import PolyhedralRuleClassifier as Rules
+from polyhedral_sklearn import PolyhedralSubtypeClassifier as Subtypes
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
 from polyhedral_sklearn._storage import FORMAT
 from polyhedral_sklearn.datasets import make_polyhedron
@@ -37,6 +39,29 @@ class Flat:
         self.items, self.dtype = items, dtype
 
 
+def raw_table():
+    """Return a frame in which a cap, a code, a gap, a set and a date all matter."""
+    rng, n = np.random.default_rng(0), 240
+    X = pd.DataFrame(
+        {
+            "pay": rng.choice([np.nan, -7, *range(10, 100, 10)], n),
+            "home": rng.choice(["own", "rent", "family", "hostel"], n),
+            "new": rng.random(n) < 0.5,
+            "date": np.datetime64("2020-01-01") + rng.integers(0, 1000, n),
+        }
+    )
+    merit = X.pay.fillna(0).replace(-7, 60).clip(upper=40) / 10 - 2 * X.new
+    merit += 2 * X.home.isin(["own", "family"]) + 2 * (X.date > "2021-06-01")
+    return X, np.where(merit > 3.5, "good", "bad")
+
+
+def plain(rows):
+    """Return an array as lists, and a frame as a dict of its columns."""
+    if isinstance(rows, pd.DataFrame):
+        return rows.astype({"date": str}).to_dict("list")
+    return rows.tolist()
+
+
 def main():
     X, y = make_polyhedron(24, 2, n_faces=4, margin=0.1, random_state=2)
     X = X.round(2)
@@ -51,6 +76,9 @@ def main():
         "capped": (Proper(kernel="rbf", kernel_gamma="median", max_support=6), X, y),
         "rules": (Rules(monotonic_cst=[0, 1]), X, names),
         "many_rules": (Rules(), X, y + 2 * (X[:, 0] > 0)),
+        "capped_card": (Rules(terms="capped", missing_values=-7), *raw_table()),
+        "points_card": (Rules(terms="steps", missing_values={"pay": -7}), *raw_table()),
+        "subtypes": (Subtypes(2, inside="in"), X, names),
     }
     folder = Path(__file__).parent / f"format{FORMAT}"
     folder.mkdir()
@@ -59,7 +87,7 @@ def main():
         with open(folder / f"{name}.pickle", "wb") as file:
             PublicPickler(file, protocol=4).dump(model)
         expected = {
-            "X": rows.tolist(),
+            "X": plain(rows),
             "y": labels.tolist(),
             "scores": model.decision_function(rows).tolist(),
             "labels": model.predict(rows).tolist(),
