@@ -3,35 +3,18 @@
 import ast
 import json
 import re
-from datetime import date
 from functools import cache
 from math import inf, log, nan
 
 import numpy as np
 import pandas as pd
+from exports import days, records
 
 DATE = r"\d{4}-\d\d-\d\d(?:T[\d:.]+)?"
 TOKEN = re.compile(
     rf'"(?:[^"\\]|\\.)*"|{DATE}|-?\d[\d.]*(?:e[+-]\d+)?|[<>]=?|[^\W\d][\w.]*|\S'
 )
 WORDS = {"missing": None, "True": True, "False": False, "NaN": "NaN"}
-
-
-def days(moment):
-    return (pd.Timestamp(moment) - pd.Timestamp(0)) / pd.Timedelta(days=1)
-
-
-def records(table):
-    """Return the rows as dicts, with None for what is missing and dates as days."""
-    if isinstance(table, np.ndarray):
-        table = pd.DataFrame(table).add_prefix("x")
-
-    def cell(x):
-        return None if pd.isna(x) else days(x) if isinstance(x, date) else x
-
-    cells = {name: table[name].to_list() for name in table.columns}
-    rows = zip(*cells.values(), strict=True)
-    return [dict(zip(cells, map(cell, row), strict=True)) for row in rows]
 
 
 def value_of(word):

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,21 @@ from sklearn.pipeline import make_pipeline
 from polyhedral_sklearn import PolyhedralRuleClassifier
 
 
+def days(moment):
+    return (pd.Timestamp(moment) - pd.Timestamp(0)) / pd.Timedelta(days=1)
+
+
 def records(table):
-    """Return the rows as dicts of Python values, with None for what is missing."""
+    """Return the rows as dicts, with None for what is missing and dates as days."""
     if isinstance(table, np.ndarray):
         table = pd.DataFrame(table).add_prefix("x")
+
+    def cell(x):
+        return None if pd.isna(x) else days(x) if isinstance(x, date) else x
+
     cells = {name: table[name].to_list() for name in table.columns}
-    return [
-        {name: None if pd.isna(x) else x for name, x in zip(cells, row, strict=True)}
-        for row in zip(*cells.values(), strict=True)
-    ]
+    rows = zip(*cells.values(), strict=True)
+    return [dict(zip(cells, map(cell, row), strict=True)) for row in rows]
 
 
 def by_sql(expression, table):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import groupby
-from math import inf, isnan
+from math import floor, inf, isfinite, isnan
 from typing import Any, Literal
 
 import numpy as np
@@ -110,6 +110,14 @@ class Term:
     def only_missing(self) -> bool:
         """Whether it only asks if a cell is missing, and so suits any kind."""
         return self.shape == "constant" and self.cases.keys() <= {None, NAN}
+
+    @property
+    def epoch(self) -> float:
+        """The day from which a card counts the term, or 0 if it is not in days."""
+        if (self.kind, self.shape) != ("date", "linear"):
+            return 0.0
+        days = [*(fill for _, fill in self.fills), self.low, self.high, 0.0]
+        return float(floor(next(x for x in days if x is not None and isfinite(x))))
 
     def curve(self, x: Floats) -> Floats:
         """Return the values of numbers, as if none of them were listed."""

@@ -89,12 +89,15 @@ class Roundings:
         centre, scale = (
             fit.problem.field(name, fit.faces)[own[1:]] for name in ("centre", "scale")
         )
+        # The intercept is short as a card shows it, with dates counted from an epoch.
+        candidates = fit.problem.catalogue.candidates
+        self._epochs = [candidates[k].term.epoch for k in fit.faces.term[own[1:]]]
         self._coef = _significant(np.outer(STRETCHES, exact[1:] / scale), digits)
         self._slopes = self._coef * scale
         # Each intercept is refitted to its rounded coefficients. That turns the face
         # about the data, however far that is from the origin.
         level = exact[0] - (self._slopes - exact[1:]) @ hessian[0, 1:] / hessian[0, 0]
-        self._offset = self._coef @ centre
+        self._offset = self._coef @ (centre - self._epochs)
         self._intercept = level - self._offset
 
     def shortest(self, digits: int) -> tuple[Floats, float]:
@@ -129,7 +132,10 @@ class Roundings:
         value = self._fit.faces.value.copy()
         value[self._own] = values[choice]
         coef = self._coef[choice % len(STRETCHES)]
-        return self._fit.moved(value).loss, coef, intercept[choice], clear is not None
+        pairs = zip(coef.tolist(), self._epochs, strict=True)
+        days = sum(Fraction(repr(x)) * int(epoch) for x, epoch in pairs)
+        since_1970 = float(Fraction(repr(float(intercept[choice]))) - days)
+        return self._fit.moved(value).loss, coef, since_1970, clear is not None
 
 
 def _can_vanish(coef: Floats, intercept: float) -> bool:

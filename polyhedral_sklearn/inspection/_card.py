@@ -1,7 +1,7 @@
 """What a card says, before it is laid out as text or as plain data."""
 
-from collections.abc import Iterable
-from math import ceil, floor, inf, isnan, nextafter
+from collections.abc import Iterable, Iterator
+from math import ceil, floor, inf, nextafter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ _MOST_TOTALS = 20_000  # beyond this many, risks are given for evenly spaced tot
 class Points(NamedTuple):
     """Each face's starting points, and the least total that is inside.
 
-    `risks` has totals, each with the probabilities of the two classes.
+    `risks` has the totals that a row can reach, each with the classes' probabilities.
     """
 
     starts: list[float]
@@ -125,23 +125,31 @@ def points_of(model: TermModel) -> Points | None:
     needed = ceil(-base) if model.closed else floor(-base) + 1
     if not (model.binary and model.link):
         return Points(starts.tolist(), needed, [])
-    ranges = starts[:, None] + [_range(model, coef) for coef in model.coef]
-    low, high = ranges.min(axis=0).astype(int).tolist()
-    spaced = range(low, high, 1 + (high - low) // _MOST_TOTALS)
-    totals = sorted(x for x in {*spaced, high, needed} if low <= x <= high)
+    totals = _totals(starts, list(_gains(model)), needed)
     chances = _probabilities(model, np.add(totals, base)).tolist()
     return Points(starts.tolist(), needed, list(zip(totals, chances, strict=True)))
 
 
-def _range(model: TermModel, coef: Floats) -> Floats:
-    """Return the fewest and the most points that a row can get from a face's lines."""
-    ends = np.zeros(2)
-    for places in _by_column(model, coef):
+def _gains(model: TermModel) -> Iterator[Floats]:
+    """Yield what each column can add to the faces, with a row for each way."""
+    for places in _by_column(model, model.coef.any(axis=0)):
         terms = [model.terms[k] for k in places]
         values = [[value_at(term, cell) for term in terms] for cell in _probes(terms)]
-        sums = [x for x in values @ coef[places] if not isnan(x)]
-        ends += min(sums), max(sums)
-    return ends
+        sums = values @ model.coef[:, places].T
+        yield np.unique(sums[~np.isnan(sums).any(axis=1)], axis=0)
+
+
+def _totals(starts: Floats, gains: list[Floats], needed: int) -> list[int]:
+    """Return each lowest total that some cells give, or if too many, a fine grid."""
+    reached = starts[None]
+    for gain in gains:
+        reached = np.unique(np.vstack(reached + gain[:, None]), axis=0)
+        if len(reached) > _MOST_TOTALS:
+            ends = starts + sum(np.sort(each, axis=0)[[0, -1]] for each in gains)
+            low, high = ends.min(axis=1).astype(int).tolist()
+            spaced = range(low, high, 1 + (high - low) // _MOST_TOTALS)
+            return sorted(x for x in {*spaced, high, needed} if low <= x <= high)
+    return sorted(set(reached.min(axis=1).astype(int).tolist()))
 
 
 def _probes(terms: list[Term]) -> set[Any]:

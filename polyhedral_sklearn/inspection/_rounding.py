@@ -1,7 +1,6 @@
 """Faces as inequalities, with as few digits as keep them right."""
 
 from dataclasses import replace
-from math import floor, isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,12 +58,8 @@ def write_rules(model: TermModel, X: Any = None, *, exact: bool = False) -> Rule
     return Rules(faces, tolerance + room)
 
 
-def epoch(term: Term) -> float:
-    """Return the day from which a term counts, or 0 if it is not a number of days."""
-    if (term.kind, term.shape) != ("date", "linear"):
-        return 0.0
-    days = [*(fill for _, fill in term.fills), term.low, term.high, 0.0]
-    return float(floor(next(x for x in days if x is not None and isfinite(x))))
+def _epochs(model: TermModel) -> list[float]:
+    return [term.epoch for term in model.terms]
 
 
 def _face(
@@ -87,7 +82,7 @@ def _face(
 
 
 def _room_for_bounds(model: TermModel) -> Floats:
-    size = np.abs(model.intercept + model.coef @ list(map(epoch, model.terms)))
+    size = np.abs(model.intercept + model.coef @ _epochs(model))
     return np.clip(_BOUND_SHARE * size, *_BOUND_LOG_ODDS)
 
 
@@ -140,7 +135,7 @@ def _extent(model: TermModel, X: Any) -> _Extent:
     diameter = _SCALED_DIAMETER if model.radius is None else 2 * model.radius
     is_number = np.array([not term.is_condition for term in model.terms], bool)
     return _Extent(
-        np.where(is_number, centre, 0) - list(map(epoch, model.terms)),
+        np.where(is_number, centre, 0) - _epochs(model),
         np.where(is_number, reach + diameter * unit, 1),
         np.where(is_number, spread, np.minimum(spread, _CONDITION_SPREAD)),
     )
@@ -177,7 +172,7 @@ def _inequality(
     extent: _Extent,
     closed: bool,
 ) -> Inequality:
-    if days := float(coef @ list(map(epoch, model.terms))):
+    if days := float(coef @ _epochs(model)):
         noise = 1e-13 * (abs(days) + abs(intercept))
         intercept = _rounded(intercept + days, noise)
     order, keep_short = _order(model, coef, intercept, extent), not model.has_margin

@@ -1,16 +1,19 @@
 """A linear model as a card, in the table's own words."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
-from math import ceil, log
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby, pairwise
+from math import ceil, inf, log
 from typing import Any
 
 from .._model.model import NEVER
+from .._model.term import Term
 from ._card import Card, Points
 from ._wording import number_text
 
 _WIDTH = 80
-_RISK_ROWS = 25  # a longer table of risks is set in several columns
+_RISK_ROWS = 12  # a longer table of risks is set in several columns
+_MOST_RISKS = 60  # beyond this many rows, it gives rougher chances
 
 
 def export_text(
@@ -137,37 +140,61 @@ def _points(card: Card, points: Points) -> Iterator[str]:
             rows += [("", "")] * bool(face) + [(f"face {face}{owner}:", "")]
             start = points.starts[face]
             rows.append(("  start with", "never" if start <= NEVER else _signed(start)))
-        for term, coef in zip(inequality.terms, inequality.coef, strict=True):
-            rows.append(("  " * several + card.wording.condition(term), _signed(coef)))
+        lines = zip(inequality.terms, inequality.coef, strict=True)
+        for _, group in groupby(lines, lambda line: line[0].column):
+            rows += [
+                ("  " * several + card.wording.condition(term), _signed(coef))
+                for term, coef in _untangled(list(group))
+            ]
     yield from ["", *_table(rows, left=1), ""]
 
 
-def _bands(card: Card, points: Points, fine: float) -> list[tuple[str, ...]]:
+def _untangled(lines: list[tuple[Term, float]]) -> list[tuple[Term, float]]:
+    """Return a column's lines, as separate ranges if some x > a overlaps an x <= b."""
+    steps = [(term, coef) for term, coef in lines if term.shape == "interval"]
+    forms = {replace(term, low=-inf, high=inf) for term, _ in steps}
+    if len(forms) != 1 or any(dict((form := forms.pop()).levels).values()):
+        return lines
+    lows = [term.low for term, _ in steps if term.low > -inf]
+    highs = [term.high for term, _ in steps if term.high < inf]
+    if min(lows, default=inf) >= max(highs, default=-inf):
+        return lines
+    ranges = [
+        (replace(form, low=a, high=b), points)
+        for a, b in pairwise([-inf, *sorted({*lows, *highs}), inf])
+        if (points := sum(c for term, c in steps if term.low <= a and b <= term.high))
+    ]
+    return ranges + [line for line in lines if line not in steps]
+
+
+def _bands(
+    card: Card, points: Points, write: Callable[[float], str]
+) -> list[tuple[str, ...]]:
     """Return totals and their chances, with those that read alike on one line."""
 
     def reading(risk: tuple[int, list[float]]) -> tuple[list[str], bool]:
         total, chances = risk
         outside_first = chances if card.model.inside else chances[::-1]
-        return [_percent(x, fine) for x in outside_first], total < points.needed
+        return list(map(write, outside_first)), total < points.needed
 
-    bands = [(next(group)[0], key[0]) for key, group in groupby(points.risks, reading)]
-    ends = [start - 1 for start, _ in bands[1:]] + [points.risks[-1][0]]
-    return [
-        (f"{start}" if start == end else f"{start} to {end}", *chances)
-        for (start, chances), end in zip(bands, ends, strict=True)
-    ]
+    bands = []
+    for (chances, _), group in groupby(points.risks, reading):
+        first, *others = (total for total, _ in group)
+        bands.append((f"{first} to {others[-1]}" if others else f"{first}", *chances))
+    return bands
 
 
 def _risks(card: Card, points: Points) -> list[str]:
     order = 1 - card.model.inside, card.model.inside
-    if len(rows := _bands(card, points, 0.1)) > 3 * _RISK_ROWS:
-        rows = _bands(card, points, 0.01)
+    rows, note = _bands(card, points, _percent), ""
+    if len(rows) > _MOST_RISKS:
+        rows, note = _bands(card, points, _rough_percent), ", in steps of up to 5%"
     head, *lines = _table([("total", *(repr(card.labels[k]) for k in order)), *rows])
     across = max(1, min(ceil(len(rows) / _RISK_ROWS), (_WIDTH + 2) // (len(head) + 2)))
     height = ceil(len(lines) / across)
     total = "lowest total" if len(card.model.owners) > 1 else "total"
     return [
-        f"The chance of each class at each {total}:",
+        f"The chance of each class at each {total}{note}:",
         " |".join([head] * across),
         *(" |".join(lines[k::height]) for k in range(height)),
     ]
@@ -190,11 +217,18 @@ def _tallies(card: Card) -> list[str]:
     return lines + _table(rows, left=2)
 
 
-def _percent(share: float, fine: float = 0.1) -> str:
-    """Return a chance in percent, with a decimal within `fine` of either end."""
+def _percent(share: float) -> str:
+    """Return a chance in percent, with a decimal near either end."""
     if not 0.001 <= share <= 0.999:
         return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}" if min(share, 1 - share) < fine - 5e-4 else f"{share:.0%}"
+    return f"{share:.1%}" if min(share, 1 - share) < 0.0995 else f"{share:.0%}"
+
+
+def _rough_percent(share: float) -> str:
+    """Return a chance to the nearest 5%, or near either end to the nearest 1%."""
+    if not 0.01 <= share <= 0.99:
+        return "<1%" if share < 0.5 else ">99%"
+    return f"{round(20 * share) / 20 if 0.1 < share < 0.9 else share:.0%}"
 
 
 def _signed(points: float) -> str:

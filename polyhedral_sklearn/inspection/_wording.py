@@ -13,7 +13,6 @@ from .._model.model import NEVER, Model
 from .._model.table import NAN, Kind, date_text
 from .._model.term import Term, in_order
 from ._bounds import Inequality
-from ._rounding import epoch
 
 _BARE_NAME = re.compile(r"[^\W\d]\w*([ .]\w+)*")
 _KEYWORDS = {"is", "not", "and", "or", "if", "as", "to", "always", "never", "missing"}
@@ -67,8 +66,8 @@ class Wording:
         if term.shape == "log1p":
             text = f"log(1 + {text})"
         if term.kind == "date":
-            text = f"(days from {date_text(epoch(term))} to {text})"
-        levels = [(a, b - epoch(term)) for a, b in term.levels if not isnan(b)]
+            text = f"(days from {date_text(term.epoch)} to {text})"
+        levels = [(a, b - term.epoch) for a, b in term.levels if not isnan(b)]
         return _with_cases(text, levels, term.kind, "number")
 
     def condition(self, term: Term, negated: bool = False) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cards import by_points, by_text, days, loans, records
-from exports import with_faces, with_random_faces
+from cards import by_points, by_text, loans
+from exports import days, records, with_faces, with_random_faces
 from numpy.testing import assert_allclose
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -79,6 +79,14 @@ def test_each_columns_terms_stand_together(terms):
     assert len(card(terms).terms_) > len({t["name"] for t in card(terms).terms_})
 
 
+def risks_in(text):
+    band, risks = r"(-?\d+)(?: to (-?\d+))? +[<>]?([\d.]+)% +[<>]?([\d.]+)%", {}
+    for low, high, *chances in re.findall(band, text):
+        totals = range(int(low), int(high or low) + 1)
+        risks |= dict.fromkeys(totals, np.array(chances, float) / 100)
+    return risks
+
+
 def wrapped(model, kind):
     if kind in ("sigmoid", "isotonic", "temperature"):
         if kind not in CalibratedClassifierCV.__doc__:
@@ -94,14 +102,11 @@ def wrapped(model, kind):
 @pytest.mark.parametrize("kind", [0.5, 0.2, "sigmoid", "isotonic", "temperature"])
 def test_the_risk_at_each_total_is_the_models(kind, inside):
     model = wrapped(card("steps", inside), kind)
-    text, printed = export_text(model), {}
-    band = r"(-?\d+)(?: to (-?\d+))? +[<>]?([\d.]+)% +[<>]?([\d.]+)%"
-    for low, high, *chances in re.findall(band, text):
-        printed |= dict.fromkeys(range(int(low), int(high or low) + 1), chances)
+    printed = risks_in(text := export_text(model))
     labels, totals = zip(*by_points(text, NEW), strict=True)
     assert list(labels) == model.predict(NEW).tolist()
     expected = model.predict_proba(NEW)
-    shown = np.array([printed[total] for total in totals], float) / 100
+    shown = np.array([printed[total] for total in totals])
     assert_allclose(shown[:, :: 1 if inside == "good" else -1], expected, atol=0.00501)
     risks = export_rules(model)["points"]["risks"]
     exact = {risk["total"]: risk["probabilities"] for risk in risks}
@@ -112,6 +117,50 @@ def test_a_card_of_very_many_totals_stays_short():
     model = Rules(4, terms="steps", digits=7).fit(TABLE, Y)
     assert by_text(text := export_text(model), NEW) == model.predict(NEW).tolist()
     assert len(text.splitlines()) < 150
+
+
+def test_a_long_table_of_risks_is_rougher():
+    model = Rules(terms="steps", inside="good").fit(TABLE, Y)
+    printed = risks_in(text := export_text(model))
+    assert "in steps of up to 5%" in text
+    assert len(text.split("each total")[1].splitlines()) < 25
+    shown = [printed[total] for _, total in by_points(text, NEW)]
+    assert_allclose(shown, model.predict_proba(NEW), atol=0.02501)
+
+
+def test_only_totals_that_a_row_can_reach_have_a_risk():
+    terms = [Term(0, low=3, **CODED), Term(0, high=9, **CODED), Term(1, low=0, **CODED)]
+    model = with_terms(terms, [[5, -8, 2], [0, 4, -9]], [0.5, 3.5])
+    model.points_per_logit_ = 3.0
+    rows = np.array([[a, b] for a in (-7, 0, 5, 10, np.nan) for b in (0, 1)])
+    totals = set(model.decision_function(rows) - 0.5)
+    assert {x["total"] for x in export_rules(model)["points"]["risks"]} == totals
+    assert risks_in(export_text(model)).keys() == totals
+
+
+def test_steps_that_overlap_are_printed_as_ranges():
+    terms = [Term(0, low=3, **CODED), Term(0, high=9, **CODED)]
+    model = with_terms(terms, [[5, -8]], [2.5])
+    model.points_per_logit_ = 3.0
+    lines = re.findall(r"  (.*x0.*?)  +(\S+)", text := export_text(model))
+    assert lines == [
+        ("x0 <= 3 and x0 is not -7", "-8"),
+        ("3 < x0 <= 9", "-3"),
+        ("x0 > 9", "+5"),
+    ]
+    rows = np.array([[x, 0] for x in (-7, 3, 4, 9, 10, np.nan)])
+    totals = [total for _, total in by_points(text, rows)]
+    assert_allclose(totals, model.decision_function(rows) - 2.5)
+
+
+@pytest.mark.parametrize("terms", MODES[:2])
+def test_a_face_with_a_date_has_a_short_bound(terms):
+    model = Rules(t=1, terms=terms).fit(TABLE, Y)
+    (rule,) = faces_in(text := export_text(model))
+    bound = float(rule.split()[-1])
+    assert "days from" in rule
+    assert bound == float(f"{bound:.2g}")
+    assert by_text(text, NEW) == model.predict(NEW).tolist()
 
 
 @pytest.mark.parametrize("terms", MODES[:2])

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cards import records, slack_of
-from exports import with_faces, with_random_faces
+from cards import slack_of
+from exports import records, with_faces, with_random_faces
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
