@@ -21,6 +21,7 @@ from ._polyhedron import (
     REFITS,
     RIDGE,
     ROWS_PER_SIDE,
+    STRAY,
     Task,
     as_counts,
     sample,
@@ -41,10 +42,11 @@ class Softmax:
         self._own = labels, np.arange(len(labels))
 
     def loss(self, scores: Floats) -> float:
-        """Return the log-loss at the best sharpness, of scores (n_classes, n_rows)."""
+        """Return the search's loss at the best sharpness, with a row for each class."""
 
         def at(power: float) -> float:
-            return -self.weight @ log_softmax(2**power * scores, axis=0)[self._own]
+            chance = np.exp(log_softmax(2**power * scores, axis=0)[self._own])
+            return -self.weight @ np.log((1 - STRAY) * chance + STRAY / len(scores))
 
         return minimize_scalar(at, bounds=(-3, 2), options={"xatol": 0.1}).fun
 
@@ -73,6 +75,18 @@ class Softmax:
         curvature = chances * (1 - chances) * self.weight
         sums, squares = curvature @ self.design.T, curvature @ (self.design**2).T
         return (squares - sums**2 / (sums[:, :1] + 1e-9))[:, 1:]
+
+    def freedom(self, coef: Floats, live: Mask, ridge: float) -> Floats:
+        """Return by how much each coefficient flatters the loss (Takeuchi 1976).
+
+        That is about 1, as in Akaike's test, but less where the prior decides the
+        coefficient, and next to nothing where no row is near an error.
+        """
+        residual = np.exp(log_softmax(coef @ self.design, axis=0))
+        residual[self._own] -= 1
+        curvature = self.curvatures(coef)
+        noise = (residual**2 * self.weight) @ (self.design[1:] ** 2).T
+        return np.minimum(noise, curvature) / (curvature + ridge) * live[:, 1:]
 
     def settled(self, coef: Floats, live: Mask, ridge: float) -> tuple[Floats, float]:
         """Return a fit and its ridge, estimated in turn (MacKay 1992)."""
@@ -103,9 +117,7 @@ def fit_together(
     depths = np.array([rival.depth(catalogue.rows) for rival in rivals])
     to_beat = softmax.loss(depths) + sum(rival.price for rival in rivals)
     coef, live, ridge = _shortest(softmax, task.max_terms)
-    curvature = softmax.curvatures(coef) * live[:, 1:]
-    # A term pays in so far as the rows, and not the prior, decide its coefficient.
-    free, size = curvature / (curvature + ridge), max(live.sum(axis=1).max() - 1, 1)
+    free, size = softmax.freedom(coef, live, ridge), max(live.sum(axis=1).max() - 1, 1)
     price = softmax.loss(coef @ softmax.design) + (free @ [c.price for c in pool]).sum()
     price += free.sum() * term_prices(size, rivals[0].n_columns).mean()
     if price >= to_beat or not free.any():
@@ -131,15 +143,15 @@ def _pool(rivals: list[Polyhedron]) -> list[Candidate]:
 def _shortest(softmax: Softmax, max_terms: int) -> tuple[Floats, Mask, float]:
     """Prune by Wald tests. Return the coefficients, which are live, and the ridge.
 
-    A term goes from all faces if it fails Akaike's test over them together. Then each
-    face is halved until it is within the limit.
+    A term goes from all faces if it is worth less than its freedom over them together.
+    Then each face is halved until it is within the limit.
     """
     live = np.ones((softmax.labels.max() + 1, len(softmax.design)), bool)
     coef, ridge = softmax.settled(np.zeros(live.shape), live, RIDGE)
     while True:
         curvature = softmax.curvatures(coef) * live[:, 1:]
         costs = coef[:, 1:] ** 2 * (curvature + ridge) / 2
-        kept = live[:, 1:] & (costs.sum(0) > (curvature / (curvature + ridge)).sum(0))
+        kept = live[:, 1:] & (costs.sum(0) > softmax.freedom(coef, live, ridge).sum(0))
         ranks = np.argsort(np.argsort(-costs * kept, axis=1, kind="stable"), axis=1)
         kept &= ranks < max(max_terms, kept.sum(axis=1).max() // 2)
         if (kept == live[:, 1:]).all():

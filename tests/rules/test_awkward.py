@@ -87,9 +87,11 @@ def test_no_row_of_small_whole_numbers_is_a_tie(n_classes, seed):
         assert np.diff(np.sort(model.decision_function(new))).min() > 1e-9
 
 
-def test_many_small_classes_do_as_well_as_logistic_regression():
-    random, y = np.random.default_rng(0), np.arange(30).repeat(6)
-    X, new = 6 * random.normal(size=(30, 5))[y] + random.normal(size=(2, 180, 5))
+@pytest.mark.parametrize(("count", "width", "spread"), [(30, 5, 6), (12, 16, 3)])
+def test_many_small_classes_do_as_well_as_logistic_regression(count, width, spread):
+    random, y = np.random.default_rng(0), np.arange(count).repeat(6)
+    centres = spread * random.normal(size=(count, width))
+    X, new = centres[y] + random.normal(size=(2, len(y), width))
     model, peer = Rules().fit(X, y), LogisticRegression(max_iter=500).fit(X, y)
     assert model.score(new, y) > peer.score(new, y) - 0.015
     assert model.coef_.any(axis=1).all()
