@@ -24,12 +24,13 @@ class RawColumn(NamedTuple):
     kind: Kind = "number"
     levels: tuple[Any, ...] = ()
     codes: tuple[Any, ...] = ()
+    has_missing: bool = False
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "RawColumn":
         """Return the column that an estimator stores as plain data."""
-        lists = (tuple(data.get(key) or ()) for key in ("levels", "codes"))
-        return cls(data["kind"], *lists)
+        levels, codes = (tuple(data.get(key) or ()) for key in ("levels", "codes"))
+        return cls(data["kind"], levels, codes, data.get("has_missing", False))
 
 
 class Origin(NamedTuple):

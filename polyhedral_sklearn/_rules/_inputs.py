@@ -22,11 +22,13 @@ class Column(NamedTuple):
     codes: tuple[Any, ...] = ()  # the cells that stand for a missing value
     has_gaps: bool = False  # whether any cell is missing or is a code
     empty: bool = False  # whether all are, so that the kind is not known
+    has_missing: bool = False  # whether any cell is missing, codes aside
 
     def to_dict(self) -> dict[str, Any]:
         """Return what a fitted model keeps, as plain data."""
         lists = {"levels": list(self.levels or ()), "codes": list(self.codes)}
-        return {"kind": self.kind, **lists, "empty": self.empty}
+        flags = {"empty": self.empty, "has_missing": self.has_missing}
+        return {"kind": self.kind, **lists, **flags}
 
     def gaps(self, values: Floats) -> Mask:
         """Return which cells of a column of measurements are not one."""
@@ -85,6 +87,8 @@ def read_rows(X: Any, missing_values: Any, names: list[str] | None) -> Rows:
     unusual |= [bool(column.codes) for column in columns]
     for j in np.flatnonzero(unusual).tolist():
         name = j if names is None else names[j]
+        has_missing = bool(np.isnan(rows.cells(j).values).any())
+        columns[j] = columns[j]._replace(has_missing=has_missing)
         if columns[j].kind == "text":
             _warn_of_numbers_as_text(columns[j], name)
         else:

@@ -184,8 +184,11 @@ def logged(column: Column, step: str) -> Column:
     )
 
 
-def through_term(column: Column, term: Term) -> Column:
-    """Return the column followed by one of the classifier's own terms."""
+def through_term(column: Column, term: Term, met_missing: bool) -> Column:
+    """Return the column followed by one of the classifier's own terms.
+
+    If the classifier `met_missing` cells although NaN was filled, they were None.
+    """
     cases = {NAN if cell is None else cell: x for cell, x in term.cases.items()}
 
     def value(cell: Any) -> float:
@@ -202,6 +205,11 @@ def through_term(column: Column, term: Term) -> Column:
         column = column._replace(none_is_level=False)
     if column.is_raw() and not column.fills:
         return column._replace(curve=term)
+    if met_missing and NAN in column.fills:
+        if term.shape != "constant":
+            raise unfoldable("SimpleImputer", "it left None unfilled among numbers")
+        with_none = Encoding(term.cases, (term.default,), frozenset([None]))
+        return _restarted(column, with_none, None)
     if term.shape == "constant":
         return _restarted(column, Encoding(cases, (term.default,)), None)
     own = {k: value(x) for k, x in column.filled.items()}

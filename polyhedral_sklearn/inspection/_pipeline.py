@@ -68,7 +68,11 @@ class Parts:
         """The columns of a linear classifier's `coef_`, in the same way."""
         if not isinstance(self.inner, TermModel):
             return self.inputs
-        return [through_term(self.inputs[t.column], t) for t in self.inner.terms]
+        gappy = {j for j, raw in self.inner.schema.items() if raw.has_missing}
+        return [
+            through_term(self.inputs[term.column], term, term.column in gappy)
+            for term in self.inner.terms
+        ]
 
     def over_terms(self) -> TermModel:
         """Return the classifier's model with the steps folded in, but no wrapper."""

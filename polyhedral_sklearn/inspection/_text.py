@@ -7,13 +7,15 @@ from math import ceil, inf, log
 from typing import Any
 
 from .._model.model import NEVER
-from .._model.term import Term
+from .._model.term import Term, in_order
 from ._card import Card, Points
 from ._wording import number_text
 
 _WIDTH = 80
 _RISK_ROWS = 12  # a longer table of risks is set in several columns
 _MOST_RISKS = 60  # beyond this many rows, it gives rougher chances
+
+_Lines = list[tuple[Term, float]]  # conditions and their points
 
 
 def export_text(
@@ -144,12 +146,12 @@ def _points(card: Card, points: Points) -> Iterator[str]:
         for _, group in groupby(lines, lambda line: line[0].column):
             rows += [
                 ("  " * several + card.wording.condition(term), _signed(coef))
-                for term, coef in _untangled(list(group))
+                for term, coef in _regrouped(_as_ranges(list(group)))
             ]
     yield from ["", *_table(rows, left=1), ""]
 
 
-def _untangled(lines: list[tuple[Term, float]]) -> list[tuple[Term, float]]:
+def _as_ranges(lines: _Lines) -> _Lines:
     """Return a column's lines, as separate ranges if some x > a overlaps an x <= b."""
     steps = [(term, coef) for term, coef in lines if term.shape == "interval"]
     forms = {replace(term, low=-inf, high=inf) for term, _ in steps}
@@ -165,6 +167,24 @@ def _untangled(lines: list[tuple[Term, float]]) -> list[tuple[Term, float]]:
         if (points := sum(c for term, c in steps if term.low <= a and b <= term.high))
     ]
     return ranges + [line for line in lines if line not in steps]
+
+
+def _regrouped(lines: _Lines) -> _Lines:
+    """Return a column's lines, with no category in two sets."""
+    sets = [(t, coef) for t, coef in lines if t.shape == "constant" and not t.default]
+    points: dict[Any, float] = {}
+    listed = [(x, coef) for term, coef in sets for x, value in term.levels if value]
+    for cell, coef in listed:
+        points[cell] = points.get(cell, 0.0) + coef
+    forms = {replace(term, levels=()) for term, _ in sets}
+    if len(forms) != 1 or len(points) == len(listed):
+        return lines
+    form, cells = forms.pop(), in_order(points)
+    groups = [
+        (replace(form, levels=tuple((x, 1.0) for x in cells if points[x] == own)), own)
+        for own in sorted(set(points.values()) - {0}, reverse=True)
+    ]
+    return [line for line in lines if line not in sets] + groups
 
 
 def _bands(

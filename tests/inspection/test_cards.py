@@ -153,6 +153,14 @@ def test_steps_that_overlap_are_printed_as_ranges():
     assert_allclose(totals, model.decision_function(rows) - 2.5)
 
 
+def test_sets_that_overlap_are_regrouped():
+    terms = [Term.among(0, "text", cells) for cells in ("ab", "a", ["b", "c", None])]
+    model = with_terms(terms, [[5, -5, 2]], [-2.5])
+    model.points_per_logit_ = 3.0
+    lines = re.findall(r"  (x0.*?)  +(\S+)", export_text(model))
+    assert lines == [('x0 is "b"', "+7"), ('x0 is in ["c", missing]', "+2")]
+
+
 @pytest.mark.parametrize("terms", MODES[:2])
 def test_a_face_with_a_date_has_a_short_bound(terms):
     model = Rules(t=1, terms=terms).fit(TABLE, Y)

@@ -153,6 +153,25 @@ def test_none_in_polars_text_is_not_imputed(seen):
         assert_same_scores(model, new)
 
 
+@pytest.mark.parametrize("accepted", [["a"], [None], ["a", None]])
+def test_none_that_an_imputer_passes_to_the_rules_stays_missing(accepted):
+    words = ["a", "a", "b", "c", "d", None] * 20
+    table, y = pl.DataFrame({"word": words}), [word in accepted for word in words]
+    imputer = SimpleImputer(strategy="most_frequent")
+    model = chain(imputer, PolyhedralRuleClassifier()).fit(table, y)
+    assert by_sql(export_sql(model), table) == y
+    mixed = pd.DataFrame({"word": pd.Series(["b", None, np.nan], dtype=object)})
+    assert_allclose(read_model(model).decision(mixed), model.decision_function(mixed))
+
+
+def test_none_that_an_imputer_leaves_among_numbers_is_refused():
+    rows = np.where(np.isnan(GAPS), None, GAPS)
+    imputer = SimpleImputer(strategy="most_frequent")
+    model = chain(imputer, PolyhedralRuleClassifier(2)).fit(rows, Y)
+    with pytest.raises(ValueError, match="left None unfilled"):
+        export_sql(model)
+
+
 def test_a_pyarrow_table_reads_as_a_frame_does():
     frame = pd.DataFrame(X, columns=["dose", "time"])
     table = pa.table(frame)
