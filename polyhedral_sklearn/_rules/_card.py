@@ -15,6 +15,10 @@ from ._polyhedron import REFIT_ROWS, Task, fit_polyhedron, sample
 from ._probability import calibrate
 from ._rounding import DOUBLE_DIGITS, Polyhedron, in_user_units, without_ties
 
+# A class's terms are chosen against at most this many times the largest class's rows,
+# or the least number. Otherwise the time would grow as the square of the classes.
+REST_PER_ROW, LEAST_REST = 30, 600
+
 
 class Card(NamedTuple):
     """The faces ``coef @ terms + intercept``, and what describes their scores."""
@@ -65,7 +69,9 @@ def fit_card(
 def _one_for_each(
     task: Task, labels: Indices, present: Indices, places: int | None
 ) -> list[Polyhedron]:
-    fits = (fit_polyhedron(task, labels == label, (True,)) for label in present)
+    largest = np.bincount(labels[task.weight > 0]).max()
+    most = max(REST_PER_ROW * largest, LEAST_REST)
+    fits = (fit_polyhedron(task, labels == label, (True,), most) for label in present)
     polyhedra = [in_user_units(fit, places) for fit in fits]
     # The rows of an absent class have no weight, so any label will do for them.
     positions = np.minimum(np.searchsorted(present, labels), len(present) - 1)

@@ -79,8 +79,8 @@ class PolyhedralRuleClassifier(FaceClassifier):
         Multiplies the weight of each class's rows in fitting the coefficients. It is
         no evidence, so the terms are chosen without it.
     random_state : int, RandomState or None, default=0
-        Draws the rows that the terms are chosen on, when a class has over 10,000. It
-        has no effect on smaller tables.
+        Draws the rows that the terms are chosen on, when a class has over 10,000 or
+        there are over about 30 classes. It has no effect otherwise.
 
     Attributes
     ----------

@@ -17,8 +17,8 @@ from ._search import PROGRESS, Search, price
 # Terms are chosen on at most this many rows of each side. A term that they cannot
 # tell from noise is not worth reading, however many rows there are.
 ROWS_PER_SIDE = 10_000
-# Coefficients are fitted on this many, which is ample for a few digits.
-REFIT_ROWS = 100_000
+# Coefficients are fitted on this many of each, which is ample for a few digits.
+REFIT_ROWS = 50_000
 
 # The search wants a smooth loss that no few rows can steer.
 TEMPERATURE, STRAY, RIDGE = 0.5, 0.02, 0.7
@@ -52,10 +52,15 @@ class Task(NamedTuple):
     random: np.random.RandomState
 
 
-def fit_polyhedron(task: Task, positive: Mask, sides: tuple[bool, ...]) -> Fit:
-    """Return the best short polyhedron; `sides` says if it may hold each class."""
+def fit_polyhedron(
+    task: Task, positive: Mask, sides: tuple[bool, ...], most: float = np.inf
+) -> Fit:
+    """Return the best short polyhedron, searched on at `most` rows of each side.
+
+    `sides` says if it may hold each class.
+    """
     evidence = as_counts(positive, task.evidence)
-    rows, weight = sample(positive, evidence, ROWS_PER_SIDE, task.random)
+    rows, weight = sample(positive, evidence, min(most, ROWS_PER_SIDE), task.random)
     candidates = Candidates(task.rows.take(rows), weight, task.signs, task.mode)
     catalogue, width = candidates.catalogue, candidates.n_columns
     problems = [
@@ -87,7 +92,7 @@ def as_counts(labels: Indices | Mask, weight: Floats) -> Floats:
 
 
 def sample(
-    labels: Indices | Mask, weight: Floats, most: int, random: np.random.RandomState
+    labels: Indices | Mask, weight: Floats, most: float, random: np.random.RandomState
 ) -> tuple[Indices, Floats]:
     """Return about `most` rows of each label, and weights that stand for all."""
     chance = (weight > 0).astype(np.float64)

@@ -132,7 +132,7 @@ def points_of(model: TermModel) -> Points | None:
 
 def _gains(model: TermModel) -> Iterator[Floats]:
     """Yield what each column can add to the faces, with a row for each way."""
-    for places in _by_column(model, model.coef.any(axis=0)):
+    for places in _by_column(model, abs(model.coef).sum(axis=0)):
         terms = [model.terms[k] for k in places]
         values = [[value_at(term, cell) for term in terms] for cell in _probes(terms)]
         sums = values @ model.coef[:, places].T
@@ -143,7 +143,7 @@ def _totals(starts: Floats, gains: list[Floats], needed: int) -> list[int]:
     """Return each lowest total that some cells give, or if too many, a fine grid."""
     reached = starts[None]
     for gain in gains:
-        reached = np.unique(np.vstack(reached + gain[:, None]), axis=0)
+        reached = np.unique(np.vstack([reached + each for each in gain]), axis=0)
         if len(reached) > _MOST_TOTALS:
             ends = starts + sum(np.sort(each, axis=0)[[0, -1]] for each in gains)
             low, high = ends.min(axis=1).astype(int).tolist()

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from polyhedral_sklearn import PolyhedralRuleClassifier as Rules
-from polyhedral_sklearn._rules import _objective
+from polyhedral_sklearn._rules import _objective, _polyhedron
 
 
 @pytest.mark.parametrize("noise", [0, 4])
@@ -123,6 +123,20 @@ def test_work_grows_at_most_with_classes_times_rows(work):
         ), y
 
     assert work(Rules(4), *blobs(15)) < 1.5 * 3**2 * work(Rules(4), *blobs(5))
+
+
+def test_a_class_among_very_many_is_searched_against_a_sample(monkeypatch):
+    rows, build = [], _polyhedron.Candidates
+
+    def counted(table, weight, *rest):
+        rows.append(len(weight))
+        return build(table, weight, *rest)
+
+    monkeypatch.setattr(_polyhedron, "Candidates", counted)
+    y = np.arange(45).repeat(20)
+    X = pd.DataFrame({"kind": y.astype(str)})
+    assert Rules(1, 1).fit(X, y).score(X, y) == 1
+    assert max(rows) < 700
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from sklearn.datasets import load_wine
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
+import polyhedral_sklearn
 from polyhedral_sklearn import PolyhedralRuleClassifier as Rules
 
 MODES = ["linear", "capped", "steps"]
@@ -284,6 +285,14 @@ def test_numbers_that_a_code_turned_into_text_get_a_warning():
     X = pd.DataFrame({"age": ["?", "31", "40.5", "52"] * 5})
     with pytest.warns(UserWarning, match="'age' holds numbers written as text"):
         Rules(missing_values="?").fit(X, np.arange(20) % 2)
+
+
+@pytest.mark.parametrize("cells", [list("abab"), pd.date_range("2020", periods=4)])
+@pytest.mark.parametrize("kind", ["Proper", "Improper"])
+def test_the_other_classifiers_name_a_column_of_text_or_dates(kind, cells):
+    model = getattr(polyhedral_sklearn, f"{kind}PolyhedralClassifier")()
+    with pytest.raises(ValueError, match=r"'odd' of X has the type (text|date)"):
+        model.fit(pd.DataFrame({"x": range(4), "odd": cells}), [0, 0, 1, 1])
 
 
 def test_infinity_is_refused_by_name():
