@@ -60,13 +60,12 @@ def warn_of_missing_classes(outcomes: list[Outcome], rows: Rows, classes: Any) -
     labels, best = [each.label for each in outcomes], reduce(np.maximum, depths)
     found = [k for k, own in zip(labels, depths, strict=True) if (own == best).any()]
     if len(classes) == 2:
-        found = labels * bool((best > 0).any()) + [1 - labels[0]] * bool(
-            (best <= 0).any()
-        )
-    usual = np.bincount(rows.labels, rows.weight) / np.maximum(
-        np.bincount(rows.labels), 1
-    )
-    if len(missing := np.setdiff1d(np.flatnonzero(usual > usual.max() / 50), found)):
+        ends = best.min(), best.max()
+        found = [labels[0] if each > 0 else 1 - labels[0] for each in ends]
+    counts = np.maximum(np.bincount(rows.labels), 1)
+    usual = np.bincount(rows.labels, rows.weight) / counts
+    wanted = np.flatnonzero(usual >= min(usual.max() / 50, 1))
+    if len(missing := np.setdiff1d(wanted, found)):
         warn(
             f"The model never predicts {classes[missing][:10].tolist()} on its own "
             "rows. If the columns do tell such a class apart, try "

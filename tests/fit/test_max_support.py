@@ -138,3 +138,10 @@ def test_a_memory_map_of_float32_is_not_copied_whole(tmp_path, cap):
 def test_a_bad_cap_is_named(cls, cap):
     with pytest.raises(ValueError, match="max_support"):
         cls(max_support=cap).fit([[0], [1]], [0, 1])
+
+
+def test_a_rare_class_gets_landmarks_of_its_own():
+    X, y = np.random.default_rng(0).standard_normal((3000, 6)), np.arange(3000) < 20
+    X[y, 0] += 9
+    model = Proper(1, kernel="rbf", max_support=32).fit(X, y, np.where(y, 1, 100))
+    assert model.predict(X[y]).mean() >= 0.9

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Indices, largest
+from ..arrays import Floats, Indices, largest
 from ..face import best_face
 from ..gram import FactorGram
 from ..lowrank import KERNEL_RANK, span_of
@@ -27,7 +27,7 @@ def _by_use(problem: Problem, most: int) -> Indices:
     sample = Sample(problem, at_least=4 * most)
     rows, gram = sample.rows, problem.gram
     luck = np.random.default_rng(0).standard_exponential(len(rows))
-    anchors = rows[largest(sample.weight / luck, KERNEL_RANK)]
+    anchors = rows[largest(_fair(sample.weight, sample.labels) / luck, KERNEL_RANK)]
     points = span_of(gram, anchors, KERNEL_RANK, _SHORTEST).project(gram, rows)
     rough = Problem(
         FactorGram(points), problem.labels[rows], sample.weight, problem.gamma
@@ -38,6 +38,12 @@ def _by_use(problem: Problem, most: int) -> Indices:
         own = rough.around(label)
         slack = 1 - own.sign * best_face(own, np.arange(len(rows)))[1]
         use += np.clip(slack + 0.1, 0, 1)
-    return rows[
-        largest((use + 0.01) * sample.weight / sample.weight.max() / luck, len(rows))
-    ]
+    chance = _fair((use + 0.01) * sample.weight, sample.labels)
+    return rows[largest(chance / luck, len(rows))]
+
+
+def _fair(chance: Floats, labels: Indices) -> Floats:
+    """Deal a third of the chances equally among the classes, so that none is missed."""
+    chance = np.maximum(chance / chance.max(), 1e-300)
+    totals = np.bincount(labels, chance)
+    return chance / totals[labels] * (2 * totals[labels] + totals.mean())
