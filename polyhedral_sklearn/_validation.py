@@ -20,6 +20,7 @@ from ._verifier.data import rows_for_callable
 
 MIN_GAMMA = 1e-6
 SOLVERS = ("auto", "von_neumann", "perceptron", "discretized")
+_TIMES = "date", "time", "duration"
 MAX_CLASSES = 10_000
 MAX_FEATURES = 2**28
 MAX_COEFFICIENTS = 2**30  # coef_ is dense, whatever X is
@@ -190,10 +191,12 @@ def as_numbers(X: Any, estimator: Any = None, check_finite: bool = True) -> Matr
             X.eliminate_zeros()
     elif np.ma.is_masked(X):
         raise ValueError("Input X contains masked values, which count as NaN.")
-    elif hasattr(X, "columns") and any(
-        str(kind).lower().startswith("date") for kind in set(getattr(X, "dtypes", ()))
-    ):
-        _refuse_text_and_dates(X)  # NumPy would count them, in a unit of its choosing
+    elif hasattr(X, "columns"):
+        kinds = list(getattr(X, "dtypes", ()))
+        # NumPy would count these, in a unit of its choosing.
+        times = {k for k in set(kinds) if str(k).lower().startswith(_TIMES)}
+        if (column := min(map(kinds.index, times), default=None)) is not None:
+            raise _not_numbers(list(X.columns)[column], kinds[column])
     try:
         return check_array(
             X,
@@ -217,11 +220,15 @@ def _refuse_text_and_dates(X: Any) -> None:
         kinds = ((table.name(j), table.read(j).kind) for j in columns)
         found = next((each for each in kinds if each[1] in ("text", "date")), None)
     if found is not None:
-        raise ValueError(
-            f"The column {found[0]!r} of X has the type {found[1]}, and cannot be "
-            "converted to float. Encode it, as with OneHotEncoder, or use "
-            "PolyhedralRuleClassifier, which takes such columns."
-        )
+        raise _not_numbers(*found)
+
+
+def _not_numbers(name: Any, kind: Any) -> ValueError:
+    return ValueError(
+        f"The column {name!r} of X has the type {kind}, and cannot be converted to "
+        "float. Encode it, as with OneHotEncoder, or use PolyhedralRuleClassifier, "
+        "which takes text and dates."
+    )
 
 
 def take_X(

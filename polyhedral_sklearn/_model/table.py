@@ -63,6 +63,8 @@ class Table:
             X = np.where(X.mask, None, X.data.astype(object))
         elif self.names is None:
             X = np.asarray(X, None if hasattr(X, "dtype") else object)
+        if not hasattr(X, "shape"):
+            raise TypeError(f"X is a {type(X).__name__}. Collect its rows first.")
         if len(X.shape) != 2:
             raise ValueError(
                 f"Expected a 2D table, got shape {X.shape}. Reshape your data to one "

@@ -287,11 +287,14 @@ def test_numbers_that_a_code_turned_into_text_get_a_warning():
         Rules(missing_values="?").fit(X, np.arange(20) % 2)
 
 
-@pytest.mark.parametrize("cells", [list("abab"), pd.date_range("2020", periods=4)])
+@pytest.mark.parametrize(
+    "cells",
+    [list("abab"), pd.date_range("2020", periods=4), pd.to_timedelta(range(4), "D")],
+)
 @pytest.mark.parametrize("kind", ["Proper", "Improper"])
 def test_the_other_classifiers_name_a_column_of_text_or_dates(kind, cells):
     model = getattr(polyhedral_sklearn, f"{kind}PolyhedralClassifier")()
-    with pytest.raises(ValueError, match=r"'odd' of X has the type (text|date)"):
+    with pytest.raises(ValueError, match=r"'odd' of X has the type (text|date|time)"):
         model.fit(pd.DataFrame({"x": range(4), "odd": cells}), [0, 0, 1, 1])
 
 
