@@ -136,13 +136,14 @@ class _Tree:
         below, above = high.copy(), low.copy()
         below[j] = min(np.floor(node.value), high[j] - 1)
         above[j] = below[j] + 1
-        if (group := self.programs.group[j]) == NONE:
-            return [(low, below), (above, high)]
-        this = np.arange(len(low)) == j
-        others = (self.programs.group == group) & ~this
-        return [self._off(low, high, this), self._off(above, high, others)]
+        return [self._implied(low, below, j), self._implied(above, high, j)]
 
-    def _off(self, low: Floats, high: Floats, switches: Floats) -> Bounds:
-        switch = self.programs.switch
-        off = switches | (switches[switch] & (switch != NONE))
+    def _implied(self, low: Floats, high: Floats, j: int) -> Bounds:
+        """Hold at 0 the variables that j's new bounds rule out."""
+        group, switch = self.programs.group, self.programs.switch
+        off = np.zeros(len(low), bool)
+        if group[j] != NONE and not low[j] <= 0 <= high[j]:
+            off = group == group[j]
+        off[j] = low[j] == high[j] == 0
+        off |= off[switch] & (switch != NONE)
         return np.where(off, 0, low), np.where(off, 0, high)

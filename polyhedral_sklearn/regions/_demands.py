@@ -19,7 +19,8 @@ class Limits(NamedTuple):
 
     low: Floats
     high: Floats
-    levels: Mapping[int, Floats] = {}
+    levels: Mapping[int, Floats]
+    flags: Mask  # the columns whose two bounds are booleans
 
 
 class Constraints(NamedTuple):
@@ -85,7 +86,8 @@ def read_limits(region: Region, bounds: Any) -> Limits:
             "bounds=(low, high) leaves no value for columns "
             f"{region.columns.label(crossed)}."
         )
-    return Limits(low, high, levels)
+    kinds = np.array([list(map(kind_of_cell, side)) for side in (lows, highs)])
+    return Limits(low, high, levels, (kinds == "boolean").all(axis=0))
 
 
 def measurements(

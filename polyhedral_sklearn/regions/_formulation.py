@@ -20,7 +20,7 @@ import numpy as np
 
 from .._core.arrays import EPS, Floats, Indices, Mask
 from ._axis import Axis
-from ._demands import Constraints, Hull, Limits, read_constraints
+from ._demands import Constraints, Hull, Limits, read_constraints, read_limits
 from ._program import FAR, NONE, Builder, Programs
 from ._region import Region
 
@@ -114,7 +114,7 @@ class Problem:
 def free_problem(region: Region, limits: Limits | None = None) -> Problem:
     """Return the problem of finding one point, with no cost and no other demand."""
     size = len(region.axes)
-    low, high, levels = limits or Limits(np.full(size, -np.inf), np.full(size, np.inf))
+    low, high, levels, _ = limits or read_limits(region, None)
     return Problem(
         region,
         start=np.clip(0, low, high)[None],
@@ -199,8 +199,10 @@ def add_column(builder: Builder, problem: Problem, j: int) -> Choice:
     moves = [(down, up, price)]
     if problem.by_distance:
         moves = [(np.zeros_like(up), up, price), (down, np.zeros_like(down), -price)]
+    # Without a group, a search would make up for each whole step up by a step down.
+    group = builder.n_variables
     steps = [
-        _add_steps(builder, problem, j, switches, *move)
+        _add_steps(builder, problem, j, switches, group, *move)
         for move in moves
         if (move[0] < move[1]).any()
     ]
@@ -215,16 +217,17 @@ def _add_steps(
     problem: Problem,
     j: int,
     switches: Indices,
+    group: int,
     low: Floats,
     high: Floats,
     price: float,
 ) -> Indices:
     reach, several = problem.region.axes[j].reach, len(switches) > 1
     switch = switches if several else NONE
-    steps = builder.variables(low, high, price, reach, problem.whole[j], switch)
+    steps = builder.variables(low, high, price, reach, problem.whole[j], switch, group)
     # An end that is far away has no row, and the search ties it to its switch.
     for end, sign in ((high, 1), (low, -1)) if several else ():
-        tied = (end != 0) & (np.abs(end) < FAR * reach)
+        tied = (end != 0) & (np.abs(end) < FAR * reach) & (reach < np.inf)
         if (some := tied.any(axis=0)).any():
             rows = builder.rows(some.sum(), upper=np.where(tied, 0, np.inf)[:, some])
             builder.add(rows, steps[some], sign)

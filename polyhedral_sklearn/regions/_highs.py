@@ -14,10 +14,10 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import milp
 
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Mask
 from ._program import FAILED, FAR, INFEASIBLE, SOLVED, UNBOUNDED, Programs
 
-_ZOOM = 1e3  # in linear programs, which makes the tolerance 1e-10 of a unit
+_ZOOM = 1e3  # which makes the tolerance 1e-10 of a unit
 _LEAST_ENTRY = 1e-8
 _NEGLIGIBLE = 1e-13  # as a share of the largest term in a row
 COST_RANGE = 1e7  # rounding in larger costs would pass the tolerance
@@ -48,21 +48,10 @@ def relax(programs: Programs, deadline: float, narrow: bool = False) -> Solution
     With `narrow`, those variables stay whole that HiGHS can be trusted with. An
     unbounded program comes with any one of its points.
     """
-    low, high = programs.low, programs.high
-    origin, far = np.clip(0, low, high), FAR * programs.unit
-    near = replace(
-        programs,
-        low=np.where(origin - low > far, -np.inf, low),
-        high=np.where(high - origin > far, np.inf, high),
-    )
-    whole = narrow & programs.whole & (programs.unit <= _WIDEST_WHOLE)
-    found = _solve(near, whole, 1.0 if narrow else _ZOOM, deadline)
-    dropped = (near.low < low) | (near.high > high)
-    passed = (dropped & ((found.x < low) | (found.x > high))).any(axis=1)
-    if (again := passed | (dropped.any(axis=1) & (found.status == UNBOUNDED))).any():
-        # HiGHS may never return if a whole variable has a far bound.
-        exact = _solve(programs[again], (whole & ~dropped)[again], 1.0, deadline)
-        found.update(again, exact)
+    origin = np.clip(0, programs.low, programs.high)
+    found, far = _solve_near(programs, origin, narrow, deadline)
+    if far.any():
+        found.update(far, _solve_far(programs[far], origin[far], deadline))
     if (endless := found.status == UNBOUNDED).any():
         aimless = replace(programs, cost=0 * programs.cost)[endless]
         status, x = relax(aimless, deadline, narrow)
@@ -71,10 +60,59 @@ def relax(programs: Programs, deadline: float, narrow: bool = False) -> Solution
     return found
 
 
-def _solve(programs: Programs, whole: Any, zoom: float, deadline: float) -> Solutions:
+def _solve_near(
+    programs: Programs, origin: Floats, narrow: bool, deadline: float
+) -> tuple[Solutions, Mask]:
+    """Solve without the bounds far from `origin`, and say where that was not enough.
+
+    HiGHS fails on such bounds, and may never return if a whole variable has one.
+    """
+    low, high, far = programs.low, programs.high, FAR * programs.unit
+    near = replace(
+        programs,
+        low=np.where(origin - low > far, -np.inf, low),
+        high=np.where(high - origin > far, np.inf, high),
+    )
+    whole = narrow & programs.whole & (programs.unit <= _WIDEST_WHOLE)
+    close = _distances(programs, origin) <= FAR
+    found = Solutions.without_points(programs, FAILED)
+    if close.any():
+        found.update(close, _solve(near[close], origin[close], whole[close], deadline))
+    dropped = ((near.low < low) | (near.high > high)).any(axis=1)
+    passed = ((found.x < low) | (found.x > high)).any(axis=1)
+    return found, ~close | passed | (dropped & (found.status == UNBOUNDED))
+
+
+def _solve_far(programs: Programs, origin: Floats, deadline: float) -> Solutions:
+    """Find an answer that is far away roughly, in larger units, and then exactly."""
+    ends = np.abs([programs.low - origin, programs.high - origin]) / programs.unit
+    extent = ends.max(axis=(0, 2), where=np.isfinite(ends), initial=FAR)
+    factor = np.maximum(extent, _distances(programs, origin))[:, None] / _ZOOM
+    span = np.maximum(programs.high - programs.low, programs.unit)
+    coarse = replace(programs, unit=np.minimum(factor * programs.unit, span))
+    found = _solve(coarse, origin, np.zeros(origin.shape, bool), deadline)
+    if (solved := found.status == SOLVED).any():
+        exact, far = _solve_near(programs[solved], found.x[solved], False, deadline)
+        exact.status[far | (exact.status != SOLVED)] = FAILED
+        found.update(solved, exact)
+    return found
+
+
+def _distances(programs: Programs, x: Floats) -> Floats:
+    """Return by how many units each point misses its worst row."""
+    sums = programs.product(x)
+    terms = np.abs(programs.entries) * programs.unit[:, programs.columns]
+    largest = programs.by_row(np.maximum, terms)
+    missed = np.abs(np.clip(sums, programs.lower, programs.upper) - sums)
+    return (missed / np.where(largest > 0, largest, np.inf)).max(axis=1)
+
+
+def _solve(
+    programs: Programs, origin: Floats, whole: Mask, deadline: float
+) -> Solutions:
     low, high = programs.low, programs.high
-    origin, unit = np.clip(0, low, high), np.where(whole, 1, programs.unit / zoom)
-    size, shift = _row_sizes(programs) / zoom, programs.product(origin)
+    unit = np.where(whole, 1, programs.unit / _ZOOM)
+    size, shift = _row_sizes(programs) / _ZOOM, programs.product(origin)
     entries = programs.entries * unit[:, programs.columns] / size[:, programs.rows]
     scaled = replace(
         programs,

@@ -62,7 +62,8 @@ def minimize(
         that have no missing cell and that share its categories.
     bounds : (low, high), dict of such pairs or scipy.optimize.Bounds, default=None
         Each side is a number, or one for each column in any form that `cost` takes.
-        In a dict, a text column takes a list of the categories allowed. Unlike in
+        In a dict, a text column takes a list of the categories allowed, and a column
+        between False and True is one of the two. Unlike in
         :func:`~scipy.optimize.milp`, columns may be negative by default.
     constraints : LinearConstraint, (A, low, high) or a list of them, default=()
         Further limits ``low <= A @ x <= high``. In a tuple, ``A`` may name its columns.
@@ -112,12 +113,13 @@ def minimize(
     tables = [] if within is None else [columns.table(within, "within")]
     region = with_precision_of(region_of(model, columns, tables, inside_class), bounds)
     prices, level_prices = _read_cost(region, cost)
+    limits = read_limits(region, bounds)
     problem = replace(
-        free_problem(region, read_limits(region, bounds)),
+        free_problem(region, limits),
         prices=prices,
         level_prices=level_prices,
         constraints=read_constraints(region, constraints),
-        whole=read_integrality(region, integrality),
+        whole=read_integrality(region, integrality) | limits.flags,
         margin=margin,
     )
     refuse_curves(problem, "Give it equal bounds.")

@@ -151,7 +151,7 @@ def _problem(
     values, missing = region.read(X)
     missing |= np.isinf(values)
     start = np.where(missing, 0, values)
-    floor, ceiling, levels = read_limits(region, bounds)
+    floor, ceiling, levels, _ = read_limits(region, bounds)
     stays = missing | held
     low = np.where(direction > 0, np.maximum(floor, start), floor)
     high = np.where(direction < 0, np.minimum(ceiling, start), ceiling)

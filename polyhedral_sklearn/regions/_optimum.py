@@ -21,7 +21,7 @@ from ._tables import in_precision
 UNCONFIRMED = 5  # a status besides those of a program
 # A solver's tolerance may leave a point outside. These depths are asked for in turn.
 # HiGHS fails if a face passes a whole point by about 1e-6.
-CLEARANCES = (1e-9, 1e-7, 1e-5, 1e-4, 1e-2)
+CLEARANCES = (1e-9, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2)
 _SINGLE = float(np.finfo(np.float32).eps)
 _CHEAP = 1e-4  # a depth, or a share of a step, that is worth giving up for float32
 _CONSTRAINT_TOLERANCE = 1e-6
@@ -120,6 +120,8 @@ def _candidates(
     axes = problem.region.axes
     own = np.array([axis.eps for axis in axes])
     real = (found.low < found.high) & ~problem.whole
+    if problem.by_distance:  # a cell that stays may be far dearer than those that move
+        real &= found.x != problem.start
     slopes = np.abs(
         [axis.slopes(x, x) for axis, x in zip(axes, found.x.T, strict=True)]
     )
@@ -157,7 +159,5 @@ def _inner_ends(
         knot = np.where(np.isfinite(end) & (end != bound), end, np.nan)
         width, step = found.high - found.low, np.abs(knot - problem.start)
         most = np.where(optional, _CHEAP * np.minimum(width, step), width / 2)
-        if problem.by_distance:  # a cell that is in its piece already stays
-            most = np.where(found.x == problem.start, 0, most)
         pad = np.minimum(eps * (np.abs(knot) + centres), most)
         yield end + sign * np.nan_to_num(pad)

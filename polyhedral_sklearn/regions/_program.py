@@ -2,8 +2,8 @@
 
     minimise  cost @ x  over  lower <= A @ x <= upper  and  low <= x <= high
 
-Some variables are whole. Among those, the *switches* are 0 or 1, and at most one of a
-group is on. A variable that has a switch is 0 while that is off.
+Some variables are whole, and among those the *switches* are 0 or 1. A variable that has
+a switch is 0 while that is off. At an optimum, at most one of a *group* is not 0.
 """
 
 from dataclasses import dataclass, replace
@@ -85,7 +85,7 @@ class Builder:
         `reach` is a step that matters, or infinity if none is known.
         """
         size = high.shape[-1]
-        unit = np.where(low < high, np.minimum(reach, high - low), 1.0)
+        unit = np.where(low < high, reach, 1.0)
         numbers = [self._each(part, size) for part in (cost, low, high, unit)]
         kinds = [np.broadcast_to(part, size) for part in (whole, switch, group)]
         self._variables.append(numbers + kinds)
@@ -118,7 +118,7 @@ class Builder:
             cost, low, high, unit, lower, upper, *matrix, whole, switch, group
         )
         programs = _without_constants(programs)
-        unit = _with_missing_units(programs)
+        unit = _units(programs)
         return replace(programs, unit=np.where(whole, np.maximum(unit, 1), unit))
 
     def _each(self, value: Any, size: int) -> Floats:
@@ -141,17 +141,24 @@ def _without_constants(programs: Programs) -> Programs:
     )
 
 
-def _with_missing_units(programs: Programs) -> Floats:
-    """Replace each infinite unit by the least step that matters in some row."""
-    missing = np.isinf(programs.unit)
-    if not missing.any():
-        return programs.unit
-    entries, lower, upper = np.abs(programs.entries), programs.lower, programs.upper
-    known = np.where(missing, 0, programs.unit)
-    largest = programs.by_row(np.maximum, entries * known[:, programs.columns])
-    sizes = np.abs([largest, lower, upper, upper - lower])
-    size = sizes.min(axis=0, where=sizes > 0, initial=np.inf)
-    steps = np.full_like(programs.unit, np.inf)
-    with np.errstate(divide="ignore"):
-        np.minimum.at(steps.T, programs.columns, (size[:, programs.rows] / entries).T)
-    return np.where(missing, np.where(np.isinf(steps), 1, steps), programs.unit)
+def _units(programs: Programs) -> Floats:
+    """Return units that are finite, and no larger than their variables' ranges.
+
+    A range may be far too wide to tell the scale. So a variable without a unit gets the
+    step that counts as much as the others in its rows, or else as the rows' sides.
+    """
+    span = np.where(programs.low < programs.high, programs.high - programs.low, 1)
+    unit = np.where(np.isinf(programs.unit), np.inf, np.minimum(programs.unit, span))
+    entries = np.abs(programs.entries)
+    side = np.minimum(np.abs(programs.lower), np.abs(programs.upper))
+    for by_sides in False, False, True:
+        if (missing := np.isinf(unit)).any():
+            known = np.where(missing, 0, unit)[:, programs.columns]
+            largest = programs.by_row(np.maximum, entries * known)
+            size = np.where(by_sides | (largest > 0), np.maximum(largest, side), 0)
+            steps = np.full_like(unit, np.inf)
+            with np.errstate(divide="ignore"):
+                each = np.where(size > 0, size, np.inf)[:, programs.rows] / entries
+            np.minimum.at(steps.T, programs.columns, each.T)
+            unit = np.where(missing & np.isfinite(steps), np.minimum(steps, span), unit)
+    return np.where(np.isinf(unit), np.where(np.isinf(span), 1, span), unit)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import chain
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -138,9 +139,13 @@ def _with_terms(axis: Axis, model: TermModel, places: list[int], unit: Floats) -
         steps = [model.radius * model.origins[k].unit for k in linear]
     else:
         steps = [1 / np.abs(model.coef[:, k]).max() for k in linear]
+    terms = tuple(model.terms[k] for k in places)
+    knots = [end for term in terms for end in (term.low, term.high) if isfinite(end)]
+    if not steps and any(knots):
+        steps = [np.ptp(knots) or abs(knots[0])]
     return replace(
         axis,
-        terms=tuple(model.terms[k] for k in places),
+        terms=terms,
         coef=model.coef[:, places].T / unit,
         reach=min(steps, default=np.inf),
         centre=max((abs(model.origins[k].centre) for k in places), default=0.0),

@@ -236,6 +236,53 @@ def test_far_bounds_that_bind():
     assert inside(model, [result.x])
 
 
+@seeds(2, 12)
+def test_the_least_whole_change_in_money_is_exact(seed):
+    rng = np.random.default_rng(seed)
+    unit = np.array([1e7, 100, 100])
+    A = rng.normal(size=(6, 3)) / unit
+    b = rng.uniform(0.1, 0.4, 6) - A @ unit / 2
+    model, X = with_faces(A, b), (rng.random((6, 3)) * unit).round()
+    ends = -(b + SMALL @ A[:, 1:].T) / A[:, 0]
+    low = np.ceil(ends.max(axis=1, where=A[:, 0] > 0, initial=0))
+    high = np.floor(ends.min(axis=1, where=A[:, 0] < 0, initial=unit[0]))
+    moved = nearest_inside(model, X, bounds=(0, unit), integrality=1)
+    for x, new in zip(X, moved, strict=True):
+        points = np.c_[np.clip(x[0], low, high), SMALL][low <= high]
+        assert np.abs(new - x).sum() == np.abs(points - x).sum(axis=1).min()
+
+
+@pytest.mark.parametrize("limit", [10, 1e12, np.inf])
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_columns_without_a_slope_keep_to_a_sum_and_a_hull(unit, limit, capfd):
+    # Inside is x + (y > 0.4) + (z > 0) > 2.1, and no face uses w.
+    terms = [Term(0), Term(1, shape="interval", low=0.4 * unit)]
+    terms.append(Term(2, shape="interval", low=0))
+    model = with_terms(terms, [[1 / unit, 1, 1]], [-2.1], {c: {} for c in "xyzw"})
+    rows = [[0, 0.2, 0.3, 0.5], [0.2, 0.5, 0.2, 0.1], [0.4, 0.45, 0.1, 0.05]]
+    X = pd.DataFrame(rows, columns=list("xyzw")) * unit
+    demands = {
+        "bounds": (-limit * unit, limit * unit),
+        "constraints": (np.ones(4), unit, unit),
+    }
+    fix = nearest_inside(model, X[:1], scale={"z": 0.5}, **demands) / unit
+    assert fix.iloc[0].tolist() == pytest.approx([0.1, 0.4, 0.3, 0.2], abs=1e-5)
+    best = minimize(model, [1, 1, 0, 0], within=X[1:], min_rows=2, **demands)
+    assert best.x / unit == pytest.approx([0.3, 0.475, 0.15, 0.075])
+    assert capfd.readouterr() == ("", "")
+
+
+@seeds(3, 30)
+def test_an_optimum_on_far_bounds_is_that_of_the_cone(seed, capfd):
+    rng = np.random.default_rng(seed)
+    (A, total), cost = np.split(rng.normal(size=(3, 4)), [2]), rng.normal(size=4)
+    demands = {"bounds": (-1e12, 1e12), "constraints": (total, -1, 1)}
+    result = minimize(with_faces(A, [1, 1]), cost, **demands)
+    cone = linprog(cost, -A, [0, 0], total, [0], bounds=(-1, 1))
+    assert result.fun == pytest.approx(1e12 * cone.fun, rel=1e-7)
+    assert capfd.readouterr() == ("", "")
+
+
 def knapsack(seed, d):
     rng = np.random.default_rng(seed)
     A = rng.uniform(0.5, 1.5, (5, d))

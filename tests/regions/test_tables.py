@@ -239,6 +239,20 @@ def test_a_step_survives_float32_and_a_cell_on_it_stays():
     assert fixes.loc[1, "a"] == 0.1
 
 
+def test_a_float32_cell_that_need_not_move_stays():
+    model = with_faces([[1e-9, 1]], [-1002.99999], names=["large", "count"])
+    X = pd.DataFrame({"large": np.float32([1e12]), "count": [0]})
+    fix = nearest_inside(model, X, integrality={"count": 1})
+    assert fix.equals(X.assign(count=3))
+
+
+def test_a_column_between_false_and_true_is_one_of_them():
+    X = pd.DataFrame({"dose": [0.0, 2.0], "coated": [False, True]})
+    model = with_faces([[1, 2]], [-2.5], names=list(X))
+    best = minimize(model, {"dose": 1, "coated": 3}, bounds=(X.min(), X.max()))
+    assert best.x.tolist() == pytest.approx([0.5, 1], abs=1e-5)
+
+
 def test_integers_widen_rather_than_wrap():
     rows = pd.DataFrame({"n": np.array([100], np.int8)})
     fixes = nearest_inside(
