@@ -19,6 +19,7 @@ from ._branch import solve
 from ._columns import sides
 from ._demands import check_margin, measurements, read_limits
 from ._formulation import Choice, Problem, add_column, free_problem, refuse_curves
+from ._highs import Solutions
 from ._optimum import CLEARANCES, clearances
 from ._program import INFEASIBLE, SOLVED, UNBOUNDED, Builder, Programs
 from ._reading import columns_of, region_of, two_class_parts, with_precision_of
@@ -170,7 +171,10 @@ def _most_volume(boxes: _Boxes, clearance: float, deadline: float) -> Floats:
         cost[0, chords] = -np.diff(logs) / programs.high[0, chords]
         unit[0, chords] = widest[:, None]
         programs = replace(programs, cost=cost, unit=unit)
-        x = _solved(programs, boxes, deadline)
+        solutions = solve(programs, deadline)
+        if widths.any() and solutions.status[0] == INFEASIBLE:
+            break  # only the solver's tolerance let the last box into these pieces
+        x = _solved(solutions, boxes)
         found = np.array([[c.chosen(programs, x) for c in side] for side in choices])
         corners[:, boxes.ranged], before = found[:, :, 0, 0], widths
         widths = np.diff(corners[:, boxes.ranged], axis=0)[0]
@@ -199,14 +203,14 @@ def _widest(boxes: _Boxes, clearance: float, deadline: float) -> Floats:
     programs, _, widths = _program(boxes, clearance, np.full((d, 1), np.inf))
     programs = programs[np.zeros(max(d, 1), np.intp)]
     programs.cost[np.arange(d), widths[:, 0]] = -1
-    widest = _solved(programs, boxes, deadline)[np.arange(d), widths[:, 0]]
+    widest = _solved(solve(programs, deadline), boxes)[np.arange(d), widths[:, 0]]
     if not widest.all():
         raise _empty(boxes.low_corner)
     return widest
 
 
-def _solved(programs: Programs, boxes: _Boxes, deadline: float) -> Floats:
-    status, x = solve(programs, deadline)
+def _solved(solutions: Solutions, boxes: _Boxes) -> Floats:
+    status, x = solutions
     if (status == INFEASIBLE).any():
         raise _empty(boxes.low_corner)
     if (status == UNBOUNDED).any():

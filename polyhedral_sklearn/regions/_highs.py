@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import milp
 
-from .._core.arrays import Floats, Mask
+from .._core.arrays import EPS, Floats, Mask
 from ._program import FAILED, FAR, INFEASIBLE, SOLVED, UNBOUNDED, Programs
 
 _ZOOM = 1e3  # which makes the tolerance 1e-10 of a unit
@@ -73,11 +73,15 @@ def _solve_near(
         low=np.where(origin - low > far, -np.inf, low),
         high=np.where(high - origin > far, np.inf, high),
     )
-    whole = narrow & programs.whole & (programs.unit <= _WIDEST_WHOLE)
     close = _distances(programs, origin) <= FAR
     found = Solutions.without_points(programs, FAILED)
+    whole = narrow & programs.whole & (programs.unit <= _WIDEST_WHOLE)
     if close.any():
-        found.update(close, _solve(near[close], origin[close], whole[close], deadline))
+        real = np.zeros_like(whole[close])
+        found.update(close, _solve(near[close], origin[close], real, deadline))
+    # HiGHS's own search may call a point optimal where the relaxation is unbounded.
+    if (mixed := whole.any(axis=1) & (found.status == SOLVED)).any():
+        found.update(mixed, _solve(near[mixed], origin[mixed], whole[mixed], deadline))
     dropped = ((near.low < low) | (near.high > high)).any(axis=1)
     passed = ((found.x < low) | (found.x > high)).any(axis=1)
     return found, ~close | passed | (dropped & (found.status == UNBOUNDED))
@@ -90,10 +94,16 @@ def _solve_far(programs: Programs, origin: Floats, deadline: float) -> Solutions
     factor = np.maximum(extent, _distances(programs, origin))[:, None] / _ZOOM
     span = np.maximum(programs.high - programs.low, programs.unit)
     coarse = replace(programs, unit=np.minimum(factor * programs.unit, span))
-    found = _solve(coarse, origin, np.zeros(origin.shape, bool), deadline)
+    real = np.zeros(origin.shape, bool)
+    found = _solve(coarse, origin, real, deadline)
     if (solved := found.status == SOLVED).any():
-        exact, far = _solve_near(programs[solved], found.x[solved], False, deadline)
-        exact.status[far | (exact.status != SOLVED)] = FAILED
+        fine, x = programs[solved], found.x[solved]
+        ends = np.clip([fine.low, fine.high], x - FAR * fine.unit, x + FAR * fine.unit)
+        exact = _solve(
+            replace(fine, low=ends[0], high=ends[1]), x, real[solved], deadline
+        )
+        blurred = (EPS * np.abs(x) > fine.unit).any(axis=1)
+        exact.status[blurred & (exact.status != SOLVED)] = FAILED
         found.update(solved, exact)
     return found
 
@@ -164,6 +174,8 @@ def _may_be_feasible(programs: Programs) -> Any:
 def _solve_stack(programs: Programs, whole: Any, deadline: float) -> Solutions:
     """Solve programs in one call, and in smaller stacks if any has no optimum."""
     status, x = _milp(programs, whole, deadline)
+    if status == FAILED and len(programs) == 1 and _has_ray(programs, deadline):
+        status = UNBOUNDED
     found = Solutions(np.full(len(programs), status), x)
     if status == SOLVED or len(programs) == 1 or monotonic() > deadline:
         return found
@@ -174,6 +186,19 @@ def _solve_stack(programs: Programs, whole: Any, deadline: float) -> Solutions:
         if len(part):
             found.update(part, _solve_stack(programs[part], whole[part], deadline))
     return found
+
+
+def _has_ray(program: Programs, deadline: float) -> bool:
+    """Return whether the cost falls in an open direction, which HiGHS may not see."""
+    cone = replace(
+        program,
+        low=np.where(np.isinf(program.low), -_ZOOM, 0),
+        high=np.where(np.isinf(program.high), _ZOOM, 0),
+        lower=np.where(np.isinf(program.lower), -np.inf, 0),
+        upper=np.where(np.isinf(program.upper), np.inf, 0),
+    )
+    terms = program.cost * _milp(cone, False, deadline)[1]
+    return bool(terms.sum() < -_CLEAR_VIOLATION * np.abs(program.cost).sum())
 
 
 def _violations(programs: Programs, deadline: float) -> Floats:

@@ -69,12 +69,17 @@ def optima(problem: Problem, write: Writer, deadline: float) -> tuple[Any, Float
     """Return a status for each row, and its point, which is NaN unless it is SOLVED."""
     status, x = np.full(len(problem), UNCONFIRMED), np.full(problem.low.shape, np.nan)
     pending, seconds = np.arange(len(problem)), deadline - monotonic()
-    for attempt, clearance in enumerate(clearances(problem)):
+    has_point = np.zeros(len(problem), bool)  # by more than the solver's tolerance
+    for clearance in clearances(problem):
         found = search(problem[pending], problem.margin + clearance, deadline)
         solved = found.status == SOLVED
-        decided = ~solved & ((found.status != INFEASIBLE) | (attempt == 0))
+        decided = ~solved & ((found.status != INFEASIBLE) | ~has_point[pending])
         status[pending[decided]] = found.status[decided]
         pending, found = pending[solved], Points(*(part[solved] for part in found))
+        inside = (problem[pending].depths(found.x) > 0).all(axis=1)
+        has_point[pending] |= (
+            inside | problem.region.closed | (clearance > CLEARANCES[0])
+        )
         # A row that used up the time must not cost the others their answers.
         x[pending] = _settle(problem, pending, found, write, monotonic() + seconds)
         confirmed = ~np.isnan(x[pending, 0])

@@ -12,10 +12,11 @@ from polyhedral_sklearn._model.term import Term
 from polyhedral_sklearn.regions import largest_box, minimize, nearest_inside
 
 
-def seeds(quick, total):
-    """Return seeds, of which the later ones run only with ``-m slow``."""
-    slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, total)]
-    return pytest.mark.parametrize("seed", [*range(quick), *slow])
+def seeds(quick, total, *hard):
+    """Return seeds, of which the later ones run only with ``-m slow``, bar the hard."""
+    later = [seed for seed in range(quick, total) if seed not in hard]
+    slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in later]
+    return pytest.mark.parametrize("seed", [*range(quick), *hard, *slow])
 
 
 LEVELS = ["a", "b", "c", "d"]
@@ -79,7 +80,7 @@ def test_the_optimum_of_a_card_is_the_best_row_of_the_grid(seed):
 
 
 @pytest.mark.filterwarnings("ignore:.*no point of that class")
-@seeds(3, 12)
+@seeds(2, 12, 11)
 def test_the_least_change_on_a_card_is_the_nearest_row_of_the_grid(seed):
     model, rng = random_card(seed)
     X = GRID[~inside(model, GRID)].sample(12, random_state=seed)
@@ -140,7 +141,7 @@ def bent_faces(seed):
     return model, unit, cells, rng
 
 
-@seeds(4, 30)
+@seeds(3, 30, 7)
 @pytest.mark.parametrize("limit", [2, np.inf])
 def test_real_columns_from_1e_minus_9_to_1e12_agree_with_each_cell(seed, limit):
     model, unit, cells, rng = bent_faces(seed)
@@ -317,7 +318,7 @@ def test_an_equation_that_no_whole_numbers_meet():
     assert minimize(model, [-1, -1], time_limit=0.1, **options).status in (2, 4)
 
 
-@seeds(3, 8)
+@seeds(2, 8, 7)
 def test_no_box_of_the_grid_has_more_volume_on_a_card(seed):
     model, _ = random_card(seed)
     bounds = {"u": (-1, 6), "v": (0, 7), "kind": ["b", "c"], "flag": (1, 1)}
