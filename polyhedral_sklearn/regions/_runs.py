@@ -145,9 +145,7 @@ def _draw(problem: Problem, count: int, rng: np.random.Generator) -> Floats:
     if (endless := np.isinf(high - low) & ~constrained).any():
         raise _unbounded(problem, endless)
     points = np.empty((count, len(low)))
-    half = (
-        0.5 * problem.whole
-    )  # so that the first and last whole number get their share
+    half = 0.5 * problem.whole  # the first and last whole number get a full share
     points[:, ~constrained] = rng.uniform(
         (low - half)[~constrained],
         (high + half)[~constrained],
