@@ -162,6 +162,14 @@ def subjects(rng: Generator, m: int, d: int) -> tuple[Any, Any]:
     return X[subject] + rng.uniform(0.1, 0.5) * rng.standard_normal((m, d)), y[subject]
 
 
+def series(rng: Generator, m: int, d: int) -> tuple[Any, Any]:
+    """Training rows whose columns and noise drift slowly. Test rows are independent."""
+    X, kept = rng.standard_normal((m, d + 1)), rng.choice([0.9, 0.98])
+    for row in range(1, m - TEST_ROWS):
+        X[row] = kept * X[row - 1] + (1 - kept**2) ** 0.5 * X[row]
+    return X[:, 1:], (X[:, :3].sum(axis=1) > 0).astype(int)
+
+
 def near_twins(rng: Generator, X: Any, y: Any) -> tuple[Any, Any]:
     """Repeat each row a few times, with a little jitter."""
     rows = np.arange(len(y)).repeat(rng.integers(2, 7))
@@ -213,7 +221,9 @@ AWKWARD = [
     Kind(subjects, (200, 1000), (5, 40), (0,)),
     Kind(plane, (60, 300), (5, 30), (0.05, 0.15), resample=near_twins),
 ]
+# On these, no fold is honest, and nothing in the rows alone shows that.
 OVERSAMPLED = Kind(rare_class, (400, 2000), (4, 20), (0,), resample=oversampled)
+SERIES = Kind(series, (300, 2000), (4, 25), (0,))
 CURVED = [
     *(
         Kind(family, (300, 5000), (3, 100), (0, 0.01, 0.05, 0.15))

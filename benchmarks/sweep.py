@@ -69,6 +69,7 @@ def run_linear(source: Source) -> str:
         "ordinary": (problems.ORDINARY, 30),
         "awkward": (problems.AWKWARD, 30),
         "oversampled": ([problems.OVERSAMPLED], 3),
+        "time series": ([problems.SERIES], 3),
     }
     groups: dict[str, list[Match]] = {name: [] for name in sweeps}
     for name, (kinds, count) in sweeps.items():
