@@ -10,6 +10,9 @@ from .gram import TILE, Gram
 from .linalg import inverse
 
 KERNEL_RANK = 128  # this many coordinates cost little more than their kernel values
+_UNBLOCKED = (
+    512  # rows; the blocked routine wakes SciPy's threads, as `linalg` explains
+)
 
 
 class Span(NamedTuple):
@@ -68,7 +71,8 @@ def span_of(gram: Gram, candidates: Indices, rank: int, floor: float) -> Span:
     # A slight tilt settles ties by position, where rounding would settle them by luck.
     tilt = 1 - 1e-6 * np.arange(len(block)) / len(block)
     floor = max(floor, 1e3 * gram.noise(candidates), 1e-300)
-    upper, order, found, _ = lapack.dpstrf((relative * tilt * tilt[:, None]).T, floor)
+    factorise = lapack.dpstf2 if len(block) <= _UNBLOCKED else lapack.dpstrf
+    upper, order, found, _ = factorise((relative * tilt * tilt[:, None]).T, floor)
     chosen = order[: min(found, rank) if relative.max() > floor else 0] - 1
     lower = np.triu(upper[: len(chosen), : len(chosen)]).T / tilt[chosen, None]
     axes = inverse(lower)

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, logsumexp
 
+from .._core import lbfgs
 from .._core.arrays import Floats, Indices, Mask
 from .._model.term import Term
 from ._candidates import REACH, WHOLE_WIDTH
@@ -63,10 +64,7 @@ class Softmax:
             loss = (penalty * coef**2).sum() / 2 - self.weight @ logs[self._own]
             return loss, slope[live]
 
-        options = {"maxiter": MAX_STEPS, "ftol": 1e-7}
-        coef[live] = minimize(
-            objective, coef[live], jac=True, method="L-BFGS-B", options=options
-        ).x
+        coef[live] = lbfgs.minimise(objective, coef[live], 1e-7, MAX_STEPS)
         return coef
 
     def curvatures(self, coef: Floats) -> Floats:

@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 
-from .. import linalg
+from .. import lbfgs, linalg
 from ..arrays import Floats, chunks, draw
 from ..gram import TILE, Operator
 from ..problem import Face
@@ -41,7 +41,7 @@ def solve_streamed(rows: FaceProblem, start: Face) -> Solution:
         if count % _STEPS_PER_HESSIAN == 0:
             inverse = _inverse_hessian(gram, near, point.slack, rough)
             history.clear()
-        step = -_direction(slope, history, inverse)
+        step = -lbfgs.direction(slope, history, inverse)
         # Newton's decrement is what is left to gain. It is doubled, being an estimate.
         objective = point.objective(near.cost)
         gap = -2 * slope @ step / max(objective, 1e-300)
@@ -90,17 +90,3 @@ def _inverse_hessian(
         return np.append(normal, slope[-1] / mass - mean @ normal)
 
     return inverse
-
-
-def _direction(
-    slope: Floats, history: deque[tuple[Floats, Floats]], inverse: Operator
-) -> Floats:
-    """Apply the inverse Hessian, as corrected by past steps, to `slope`."""
-    vector, shares = slope.copy(), []
-    for step, change in reversed(history):
-        shares.append(step @ vector / (step @ change))
-        vector -= shares[-1] * change
-    vector = inverse(vector)
-    for (step, change), share in zip(history, reversed(shares), strict=True):
-        vector += (share - change @ vector / (step @ change)) * step
-    return vector

@@ -8,12 +8,12 @@ halfway between two classes.
 """
 
 import numpy as np
-from scipy.optimize import minimize
 
+from .. import lbfgs
 from ..arrays import Floats, Indices, spread
 from .descent import Task
 
-_OPTIONS = {"maxiter": 100, "maxcor": 5, "gtol": 0}
+_MOST_STEPS = 100
 
 
 def fit_softmax(task: Task, labels: Indices, start: Floats, gain: float) -> Floats:
@@ -45,11 +45,9 @@ def fit_softmax(task: Task, labels: Indices, start: Floats, gain: float) -> Floa
         odds *= (cost / sums)[:, None]
         odds[:, labels, rows] -= cost
         slope = task.points.combine(odds) + 2 * metric * faces
-        # The logarithm makes the tolerance relative, however small the objective is.
-        return np.log(value), (slope * (scale / value)).ravel()
+        return value, (slope * scale).ravel()
 
-    flat, options = (start / scale).ravel(), _OPTIONS | {"ftol": gain}
-    flat = minimize(objective, flat, jac=True, method="L-BFGS-B", options=options).x
+    flat = lbfgs.minimise(objective, (start / scale).ravel(), gain, _MOST_STEPS)
     faces = flat.reshape(start.shape) * scale
     # Only differences of scores were fitted. Put zero between a usual row's best two.
     scores = task.points.scores(faces.astype(np.float32))[..., spread(len(rows), 512)]
