@@ -50,7 +50,7 @@ def _row(case: tuple[int, int, int, float], seeds: int, cap: float | None) -> li
         f"{sum(proved)} of {seeds}",
         median_low(nodes),
         median(times),
-        median(checks),
+        median(checks) if any(proved) else "none",
     ]
     # The peers race on the first problem that is known to have no solution.
     seed = proved.index(True) if any(proved) else 0
