@@ -64,8 +64,15 @@ def run(source: Source) -> str:
         _support(source),
         _occupancy(source),
         _faces(source),
-        _refits(source, names),
         _stability(source, carded),
+    ]
+    return "\n\n".join(parts)
+
+
+def run_time(source: Source) -> str:
+    names = source.pick(SETS, SETS[:1])
+    parts = [
+        _refits(source, names),
         _time(source, names),
         _growth(source.pick([10_000, 100_000, 1_000_000], [100])),
     ]
