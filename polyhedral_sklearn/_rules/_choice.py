@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from .._core.arrays import Floats, Mask
 from ._box import clean_box
 from ._candidates import Candidates
-from ._moves import without_terms
+from ._moves import without_a_term
 from ._objective import Fit, minimize, settled
 from ._prices import (
     card_price,
@@ -111,7 +111,7 @@ def _pruned(fit: Fit, surcharges: Callable[[Fit], Floats]) -> Fit:
 
     while fit.faces.n_terms:
         most = WALD_SLACK * price_of_size(fit) / fit.faces.n_terms
-        faces = without_terms(fit, 1, most, surcharges(fit))
+        faces = without_a_term(fit, most, surcharges(fit))
         smaller = faces and settled(fit.problem, faces)
         if not smaller or full_price(smaller) >= full_price(fit):
             break

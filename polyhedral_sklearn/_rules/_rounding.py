@@ -14,7 +14,8 @@ from ._objective import Fit
 from ._prices import price_of_size
 
 # Stretching a face leaves its boundary in place, and some stretches round far better
-# than others. These reach a neighbouring value even of a one-digit number.
+# than others, which clean data needs. These reach a neighbouring value even of a
+# one-digit number.
 STRETCHES = np.geomspace(2 / 3, 3 / 2, 201)
 # An intercept gets more digits only if it would otherwise add this share to the loss.
 INTERCEPT_COST = 0.01

@@ -18,12 +18,9 @@ TRIAL_STEPS = 2
 # would go round in circles.
 PROGRESS = 0.1
 # A swap is tried if it promises this much, and this share of what a new term does.
-SWAP_GAIN = 0.3
-SWAP_SHARE = 0.25
+SWAP_GAIN, SWAP_SHARE = 0.3, 0.25
 # A term is tried without if its Wald test is within this factor of a record.
 WALD_SLACK = 1.5
-# A step adds or drops one term for every so many in the model, and at least one.
-TERMS_PER_STRIDE = 8
 
 
 class TermSearch:
@@ -65,8 +62,7 @@ class TermSearch:
 
     def _horizon(self) -> int:
         """Return the most terms that are worth trying."""
-        size = self.best.faces.n_terms
-        return min(self._max_terms + OVERSHOOT, size + PATIENCE * _stride(size))
+        return min(self._max_terms + OVERSHOOT, self.best.faces.n_terms + PATIENCE)
 
     def _swap(self, fit: Fit, tests: list[moves.ScoreTests]) -> None:
         least = SWAP_GAIN
@@ -77,16 +73,11 @@ class TermSearch:
             self._float(settled(self._problem, faces))
 
     def _extend(self, fit: Fit, tests: list[moves.ScoreTests], block: Block) -> None:
-        size = fit.faces.n_terms
-        count = min(_stride(size), max(self._max_terms - size, 1))
-        proposals = moves.with_new_terms(fit, tests, count)
-        if size and fit.faces.n_faces < self._max_faces:
+        proposals = moves.with_a_term(fit, tests)
+        if fit.faces.n_terms and fit.faces.n_faces < self._max_faces:
             proposals += moves.with_new_faces(fit, block)
         if proposals:
-            larger = self._best_of(proposals)
-            for skipped in range(size + 1, larger.faces.n_terms):
-                self._prices.setdefault(skipped, price(larger))
-            self._float(larger)
+            self._float(self._best_of(proposals))
 
     def _float(self, fit: Fit) -> None:
         """Enter a fit, and drop its terms while that sets records."""
@@ -95,7 +86,7 @@ class TermSearch:
         while fit.faces.n_terms > 1:
             record = self._prices.get(fit.faces.n_terms - 1, np.inf)
             most = WALD_SLACK * (record - price(fit) + saved)
-            faces = moves.without_terms(fit, most=most)
+            faces = moves.without_a_term(fit, most)
             if not faces or faces.key in self._seen:
                 return
             if not self._enter(fit := settled(self._problem, faces)):
@@ -122,10 +113,8 @@ class TermSearch:
         fit = settled(self._problem, moves.with_a_fold(start))
         if price(fit) < price(start):
             self._enter(fit)
-            while (excess := fit.faces.n_terms - start.faces.n_terms) > 0 and (
-                fewer := moves.without_terms(
-                    fit, min(_stride(fit.faces.n_terms), excess)
-                )
+            while fit.faces.n_terms > start.faces.n_terms and (
+                fewer := moves.without_a_term(fit)
             ):
                 self._enter(fit := settled(self._problem, fewer))
         return self.best is not start
@@ -151,7 +140,3 @@ class TermSearch:
             if not len(fit.ceilings):
                 break
         return settled(self._problem, fit.faces) if len(fit.ceilings) else fit
-
-
-def _stride(n_terms: int) -> int:
-    return max(n_terms // TERMS_PER_STRIDE, 1)
