@@ -48,8 +48,8 @@ _SHARED = """kernel : str or callable, default="linear"
         up. Under the default solver ``"auto"`` is at most 1,000, and less with more
         dimensions or classes; with it, a model without training errors is kept only if
         the data looks clean. With ``None`` or an integer it always is, and the margin
-        is `gamma` itself. Under the paper's solvers ``"auto"`` is 200 to 8,000, by the
-        number of rows.
+        is `gamma` itself; the improper learner then has no budget, as it needs no tree.
+        Under the paper's solvers ``"auto"`` is 200 to 8,000, by the number of rows.
     max_support : int, default=None
         The most rows that the faces of all classes may be combinations of. It bounds
         ``len(support_)``, and so the model's size and the cost of a prediction, and

@@ -11,6 +11,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 from polyhedral_sklearn import PolyhedralRuleClassifier
+from polyhedral_sklearn._model.term import Term
 from polyhedral_sklearn.inspection import export_sql
 
 for_sqlite = partial(export_sql, dialect="sqlite")
@@ -50,14 +51,20 @@ def by_sql(expression, table):
         return [x for (x,) in database.execute(f"SELECT {expression} FROM applicants")]
 
 
+def set_coef(card, coef):
+    """Make a rule classifier linear in the columns of X, with these coefficients."""
+    card._coef, card.n_features_in_ = coef, coef.shape[1]
+    card._terms = [Term(j).to_dict() for j in range(coef.shape[1])]
+    card._by_column, card._typical, card._decision_range = True, None, None
+
+
 def with_faces(coef, intercept, owners, classes):
     """Return a rule classifier with these faces, as if it had learned them."""
     size = len(classes)
     model = PolyhedralRuleClassifier(1, 1).fit([[0]] * size, range(size))
     model.classes_ = np.unique(classes)
-    model.coef_, model.intercept_ = np.array(coef, float), np.array(intercept, float)
-    model.face_class_, model.n_features_in_ = np.array(owners), len(coef[0])
-    model._typical = None
+    set_coef(model, np.array(coef, float))
+    model.intercept_, model.face_class_ = np.array(intercept, float), np.array(owners)
     if len(classes) == 2:
         model.n_faces_, model.inside_class_ = len(owners), model.face_class_[0]
         model.inside = "positive" if owners[0] == max(classes) else "negative"

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from exports import set_coef
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -43,7 +44,8 @@ def with_faces(coef, intercept, inside=1, names=None):
     )
     if names:
         model.feature_names_in_ = np.array(names, dtype=object)
-    model.coef_, model._schema = coef, {}
+    set_coef(model, coef)
+    model._schema = {}
     return model
 
 

@@ -292,7 +292,8 @@ class PolyhedralRuleClassifier(FaceClassifier):
         check_is_fitted(self)
         terms = deepcopy(self._terms)
         if self._by_column:
-            terms = self._columns_as_terms()
+            names = self._names() or repeat(None, self.n_features_in_)
+            terms = [Term(j).to_dict(name) for j, name in enumerate(names)]
         for term, coef in zip(terms, self.term_coef_.T, strict=True):
             term["faces"] = np.flatnonzero(coef).tolist()
             if len(coef) > 1:
@@ -318,12 +319,6 @@ class PolyhedralRuleClassifier(FaceClassifier):
         coef[:, [term["column"] for term in self._terms]] = self._coef
         coef.flags.writeable = False  # it is a copy, so a change would be lost
         return coef
-
-    @coef_.setter
-    def coef_(self, coef: Floats) -> None:
-        self._coef, self.n_features_in_ = coef, coef.shape[1]
-        self._terms, self._by_column = self._columns_as_terms(), True
-        self._typical = self._decision_range = None
 
     @property
     def feature_importances_(self) -> Floats:
@@ -355,10 +350,6 @@ class PolyhedralRuleClassifier(FaceClassifier):
     def _names(self) -> list[str] | None:
         names = vars(self).get("feature_names_in_")
         return None if names is None else names.tolist()
-
-    def _columns_as_terms(self) -> list[dict[str, Any]]:
-        names = self._names() or repeat(None, self.n_features_in_)
-        return [Term(j).to_dict(name) for j, name in enumerate(names)]
 
     def _model(self) -> Model:
         model = super()._model()

@@ -187,7 +187,7 @@ def _expansion(
 def _typical_scores(
     model: Model, columns: Mapping[int, Readable], shifts: Floats
 ) -> dict[int, Floats] | None:
-    if model.typical is None or model.typical.shape[1] != len(shifts):  # coef_ was set
+    if model.typical is None:
         return None
     scores: dict[int, Floats] = {}
     for j in (j for j in columns if model.coef[:, j].any()):

@@ -23,9 +23,6 @@ from ._graph import Graph, Inputs
 _MISSING_TEXT = "", "nan", "None", "<NA>"
 # Expanding |u − v|² errs by about 1e-16 |v|², so beyond this it is not expanded.
 _FARTHEST_SQUARED = 1e6
-# skl2onnx's scalers round otherwise than scikit-learn's, so a code that a card found
-# behind one arrives a little off. No real value is that near it.
-_STEPS_ERROR = 16 * float(np.finfo(np.float32).eps)
 
 
 def face_scores(graph: Graph, inputs: Inputs, model: Model) -> str:
@@ -53,9 +50,7 @@ def _sum_of_terms(graph: Graph, inputs: Inputs, model: TermModel) -> str:
         if raw.kind == "text":
             part = _categories(graph, inputs.text(column), pairs, raw)
         else:
-            x = inputs.numbers([column])
-            if inputs.are_computed:
-                x = _with_exact_codes(graph, x, raw)
+            x = _with_exact_codes(graph, inputs.numbers([column]), raw)
             products = (graph("Mul", _term(graph, x, t), c) for t, c in pairs)
             part = reduce(partial(graph, "Add"), products)
         total = graph("Add", total, part)
@@ -78,9 +73,9 @@ def _check_type(inputs: Inputs, column: int, raw: RawColumn) -> None:
 
 
 def _with_exact_codes(graph: Graph, x: str, raw: RawColumn) -> str:
-    for code in map(float, raw.found_codes):
+    for code, tolerance in raw.code_tolerances().items():
         gap = graph("Abs", graph("Sub", x, code))
-        x = graph("Where", graph("Less", gap, _STEPS_ERROR * abs(code)), code, x)
+        x = graph("Where", graph("Less", gap, tolerance), code, x)
     return x
 
 

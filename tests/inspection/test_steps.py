@@ -127,6 +127,29 @@ def test_a_code_of_any_length_and_precision_behind_a_scaler(
     assert_allclose(scores, model.decision_function(rows[is_code]), atol=0.02)
 
 
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()])
+@pytest.mark.parametrize(("fitted", "given"), [("f8", "f4"), ("f4", "f8")])
+def test_a_code_behind_a_scaler_is_found_in_the_other_precision(scaler, fitted, given):
+    is_code = np.arange(len(X)) % 5 == 0
+    y = np.where(is_code, X[:, 1] > 0.3, X[:, 0] > 1)
+    for code in 999, 9999, 77777:
+        rows = np.where(is_code, code, X[:, 0])[:, None]
+        model = clone(chain(scaler, PolyhedralRuleClassifier(2, 1)))
+        model.fit(rows.astype(fitted), y)
+        own, other = (np.array([[code]], dtype) for dtype in (fitted, given))
+        assert model.decision_function(other) == model.decision_function(own)
+
+
+def test_sql_agrees_on_cells_near_a_found_code():
+    is_code = np.arange(len(X)) % 5 == 0
+    rows = np.where(is_code, -9999, X[:, 0])[:, None]
+    model = PolyhedralRuleClassifier(2, 1).fit(rows, X[:, 0] > 0)
+    near = np.array([[-9999], [-9999.001], [-9998.999], [-9998]])
+    scores = model.decision_function(near)
+    assert scores[0] == scores[1] == scores[2] != scores[3]
+    assert_allclose(by_sql(for_sqlite(model, output="score"), near), scores)
+
+
 def test_a_cut_at_the_least_float32_cell():
     rows = np.float32(np.random.default_rng(0).normal(size=(4, 12)))
     bins = Binarizer(threshold=0.0)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cards import slow
-from exports import with_faces
+from exports import set_coef, with_faces
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import logit, ndtr
@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from polyhedral_sklearn import PolyhedralRuleClassifier as Rules
-from polyhedral_sklearn import ProperPolyhedralClassifier
+from polyhedral_sklearn import PolyhedralSubtypeClassifier, ProperPolyhedralClassifier
 from polyhedral_sklearn.inspection import term_table
 
 # The true coefficients, intercepts and classes of the faces.
@@ -101,7 +101,7 @@ def test_one_face_agrees_with_logistic_regression():
 def test_many_rows_correct_a_wrong_card(name):
     truth, wrong = true_model(name), true_model(name)
     X, y, _ = simulate(truth, np.random.default_rng(0), 8000)
-    wrong.coef_ = truth.coef_ * [1, 2, 1, 1]
+    set_coef(wrong, truth.coef_ * [1, 2, 1, 1])
     table = pd.DataFrame(term_table(wrong, X, y, confidence=0.999))
     true = truth.coef_[table.face, table.text.str[1].astype(int)]
     assert ((table.low < true) & (true < table.high)).all()
@@ -203,5 +203,6 @@ def test_bad_arguments():
     }.items():
         with pytest.raises(ValueError, match=cause):
             term_table(model, X, **arguments)
-    with pytest.raises(ValueError, match="needs a PolyhedralRuleClassifier"):
-        term_table(ProperPolyhedralClassifier(t=1, gamma=0.1).fit(X, y), X, y)
+    for other in ProperPolyhedralClassifier(t=1), PolyhedralSubtypeClassifier(1):
+        with pytest.raises(ValueError, match="needs a PolyhedralRuleClassifier"):
+            term_table(other.fit(X, y), X, y)

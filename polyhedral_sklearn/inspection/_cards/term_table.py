@@ -12,7 +12,9 @@ from ..._core.arrays import Floats, Indices
 from ..._model.model import NEVER
 from ..._model.term_model import TermModel
 from ..._observations import find_observations, take_groups
+from ..._rules._classifier import PolyhedralRuleClassifier
 from ..._table import TableLike
+from ..._unwrap import take_apart
 from .._cells import read_column
 from .content import CardContent
 from .intervals import FaceRegression, intervals, refit
@@ -90,10 +92,10 @@ def term_table(
     card = CardContent(model, None, X, y)
     fitted, outcomes = card.model, card.outcomes
     assert outcomes is not None
-    if fitted.has_margin:
+    if not isinstance(take_apart(model).classifier, PolyhedralRuleClassifier):
         raise ValueError(
             "term_table needs a PolyhedralRuleClassifier, whose coefficients are "
-            "log-odds. Those of a model with a margin have no scale that rows could "
+            "log-odds. Those of the other classifiers have no scale that rows could "
             "confirm. export_rules(model, X=X, y=y) counts the rows behind its terms."
         )
     entries = [(f, k) for f in range(len(fitted.owners)) for k in card.term_order(f)]
