@@ -158,7 +158,7 @@ def test_rows_and_classes_without_weight_do_not_count_against_the_status():
     weight = 1.0 * (NOISY == Y)
     y = np.where((NOISY > Y) | (np.arange(len(Y)) == 9000), 2, NOISY)
     weight[y == 2] = 1
-    model = Improper(gamma=0.03, class_weight={2: 0})
+    model = Improper(gamma=0.03, max_faces=None, class_weight={2: 0})
     fit(model, *lazy(X, y, weight), max_rows=600)
     assert model.status_[1:].tolist() == ["consistent"] * 2
 

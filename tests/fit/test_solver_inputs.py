@@ -17,9 +17,9 @@ from polyhedral_sklearn.datasets import make_polyhedron
 NEW = 2000  # rows to test on
 
 
-def labelled(m, d, rule, flipped=0.0):
+def labelled(m, d, rule, flipped=0.0, seed=0):
     """Training rows with some labels flipped, and test rows with none."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     X = rng.standard_normal((m + NEW, d))
     y = rule(X)
     return X[:m], y[:m] ^ (rng.random(m) < flipped), X[m:], y[m:]
@@ -88,10 +88,15 @@ def test_columns_of_zeros_do_not_change_the_model():
 
 
 def test_the_last_few_errors_are_kept_if_held_out_rows_say_so():
-    X, y, new, truth = labelled(600, 30, lambda X: in_a_slab(X[:, :1]), 0.005)
-    judged, consistent = (Improper(max_faces=most).fit(X, y) for most in ("auto", None))
-    assert (judged.status_, consistent.status_) == ("undecided", "consistent")
-    assert judged.score(new, truth) > consistent.score(new, truth) + 0.03
+    gains = []
+    for seed in range(5):  # in one draw, the processor's rounding moves the gain
+        X, y, new, truth = labelled(600, 30, lambda X: in_a_slab(X[:, :1]), 0.005, seed)
+        judged, exact = (Improper(max_faces=most).fit(X, y) for most in ("auto", None))
+        assert exact.status_ == "consistent"
+        if judged.status_ != "consistent":
+            gains.append(judged.score(new, truth) - exact.score(new, truth))
+    assert len(gains) >= 3
+    assert np.median(gains) > 0.04
 
 
 def test_flipped_labels_do_not_get_faces_of_their_own():
