@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._core.arrays import Floats, Indices, Matrix
+from ._core.arrays import Floats, Indices, Label, Labels, Matrix
 from ._model.kernel_model import LINEAR, KernelModel
 from ._model.model import Link, Model
 from ._model.term_model import TermModel
 from ._spaces import kind_of
+from ._spaces.kernel import Attributes
 from ._storage import stamp, upgrade
 from ._table import Table, TableLike, is_frame
-from ._validation import (
+from ._validation.rows import (
     as_numbers,
     as_objects,
     check_columns,
@@ -27,6 +27,8 @@ from ._validation import (
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+PerPolyhedron: TypeAlias = Any  # one value for two classes, and else one for each
 
 _FITTED_PRIVATE = (
     *("_kernel", "_training", "_face_lengths", "_calibration", "_decision_range"),
@@ -45,12 +47,11 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
     # Groups can only make a fit more honest, so they are asked for, as by GroupKFold.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
-    classes_: NDArray[Any]
-    inside_class_: Any
-    n_faces_: Any
+    classes_: Labels
+    inside_class_: Label
+    n_faces_: PerPolyhedron
     intercept_: Floats
-    face_class_: NDArray[Any]
-    coef_: Floats
+    face_class_: Labels
     n_features_in_: int
 
     def face_scores(self, X: TableLike) -> Floats:
@@ -102,7 +103,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
         """
         return self._model().decision(X)
 
-    def predict(self, X: TableLike) -> NDArray[Any]:
+    def predict(self, X: TableLike) -> Labels:
         """Return the class of each row. With three or more, the deepest wins.
 
         Parameters
@@ -171,7 +172,7 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
             self._check_gram_shape(as_numbers(X, self).shape)
         # A linear score is not finite if its row is not, which spares a pass over X.
         eager = kind.form != "gram" and not (
-            kind.has_coef and self.coef_.any(axis=0).all()
+            kind.has_coef and vars(self)["coef_"].any(axis=0).all()
         )
         return take_X(self, X, objects=False, reset=False, check_finite=eager)
 
@@ -185,14 +186,14 @@ class FaceClassifier(ClassifierMixin, BaseEstimator):
                 + (" Its transpose would fit." if shape[0] == size else "")
             )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Attributes:
         return stamp(super().__getstate__())
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Attributes) -> None:
         super().__setstate__(upgrade(state))
 
 
-def _without_fit(state: Mapping[str, Any]) -> dict[str, Any]:
+def _without_fit(state: Mapping[str, object]) -> Attributes:
     return {
         name: value
         for name, value in state.items()

@@ -1,11 +1,14 @@
 """The two estimators: their parameters and their documentation."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable
+from typing import Literal, TypeVar
 
 from numpy.random import RandomState
 
+from ._core.arrays import Label
 from ._fit.estimator import PolyhedralClassifier
+from ._spaces.kernel import KernelName, Params
+from ._validation.labels import ClassWeight
 
 Solver = Literal["auto", "von_neumann", "perceptron", "discretized"]
 Class = TypeVar("Class", bound=type)
@@ -176,16 +179,16 @@ class ProperPolyhedralClassifier(PolyhedralClassifier):
         t: int = 4,
         gamma: float = 0.1,
         *,
-        kernel: str | Callable[..., Any] = "linear",
+        kernel: KernelName = "linear",
         kernel_gamma: float | Literal["scale", "median", "auto"] = "scale",
         degree: int = 3,
         coef0: float = 1.0,
-        kernel_params: Mapping[str, Any] | None = None,
-        inside: Any = "auto",
+        kernel_params: Params | None = None,
+        inside: Label = "auto",
         solver: Solver = "auto",
         max_nodes: int | Literal["auto"] | None = "auto",
         max_support: int | None = None,
-        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        class_weight: ClassWeight = None,
         cache_size: float = 200,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -257,16 +260,16 @@ class ImproperPolyhedralClassifier(PolyhedralClassifier):
         gamma: float = 0.1,
         *,
         max_faces: int | Literal["auto"] | None = "auto",
-        kernel: str | Callable[..., Any] = "linear",
+        kernel: KernelName = "linear",
         kernel_gamma: float | Literal["scale", "median", "auto"] = "scale",
         degree: int = 3,
         coef0: float = 1.0,
-        kernel_params: Mapping[str, Any] | None = None,
-        inside: Any = "auto",
+        kernel_params: Params | None = None,
+        inside: Label = "auto",
         solver: Solver = "auto",
         max_nodes: int | Literal["auto"] | None = "auto",
         max_support: int | None = None,
-        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        class_weight: ClassWeight = None,
         cache_size: float = 200,
         n_jobs: int | None = None,
         verbose: int = 0,

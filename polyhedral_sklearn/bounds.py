@@ -12,7 +12,6 @@ To report the best of n bounds, or of n models, give each ``delta / n``.
 from bisect import bisect_left
 from collections.abc import Callable
 from math import comb, e, log, log2
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._core.arrays import Matrix
 from ._fit.estimator import PolyhedralClassifier
-from ._validation import check_integer
+from ._validation.parameters import check_integer, check_shares
 
 __all__ = [
     "compression_bound",
@@ -71,7 +70,7 @@ def sample_size(
     >>> sample_size(0.1, n_features=5, t=3)
     4518
     """
-    _check_shares(epsilon=epsilon, delta=delta)
+    check_shares(epsilon=epsilon, delta=delta)
     for name, count in {"n_features": n_features, "t": t, "degree": degree}.items():
         check_integer(name, count, 1)
     dimension = comb(n_features + degree, degree)
@@ -275,7 +274,7 @@ def held_out_bound(
     >>> round(held_out_bound(model, X[700:], y[700:]), 3)
     0.01
     """
-    _check_shares(delta=delta)
+    check_shares(delta=delta)
     predicted = model.predict(X)
     errors = round(zero_one_loss(y, predicted, normalize=False))
     if errors == len(predicted):
@@ -336,14 +335,8 @@ def _log_lattice_points(
     return model.n_features_in_ * log(last - first + 1)
 
 
-def _check_shares(**shares: object) -> None:
-    for name, share in shares.items():
-        if not (isinstance(share, Real) and 0 < float(share) < 1):
-            raise ValueError(f"{name} must be a number between 0 and 1. Got {share!r}.")
-
-
 def _require_consistent(model: object, delta: float) -> None:
-    _check_shares(delta=delta)
+    check_shares(delta=delta)
     if not isinstance(model, PolyhedralClassifier):
         raise ValueError(
             "This bound needs a proper or improper polyhedral classifier, whose fit "

@@ -17,7 +17,8 @@ from ._fit.estimator import PolyhedralClassifier
 from ._observations import find_observations
 from ._rules._inputs import read_rows
 from ._table import column_names
-from ._validation import as_numbers, check_integer, holds_objects
+from ._validation.parameters import check_integer
+from ._validation.rows import as_numbers, holds_objects
 from ._warnings import held_warnings, warn
 
 __all__ = ["fit"]

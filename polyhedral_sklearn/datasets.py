@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ._core.arrays import Floats
-from ._validation import check_integer
+from ._validation.parameters import check_integer
 
 __all__ = ["make_polyhedron"]
 

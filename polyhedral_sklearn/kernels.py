@@ -8,7 +8,6 @@ polyhedron separates the classes at some margin (the paper's appendix 7.1).
 from collections.abc import Mapping
 from math import inf
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,9 +16,10 @@ from sklearn.metrics.pairwise import kernel_metrics
 
 from ._core.arrays import Floats, Matrix
 from ._spaces import Kernel, kind_of, scale_error
-from ._spaces.kernel import KernelName
+from ._spaces.kernel import KernelName, Params
 from ._spaces.width import resolve, width_rule
-from ._validation import as_numbers, as_objects, check_parameters
+from ._validation.parameters import check_parameters
+from ._validation.rows import as_numbers, as_objects
 
 __all__ = ["LiftedKernel", "SphereKernel"]
 
@@ -32,7 +32,7 @@ class _Spherical(BaseEstimator):
         base: KernelName = "linear",
         *,
         radius: float = 1.0,
-        base_params: Mapping[str, Any] | None = None,
+        base_params: Params | None = None,
     ) -> None:
         self.base = base
         self.radius = radius

@@ -18,6 +18,18 @@ FILES = {
     ): path
     for path in ROOT.rglob("*.py")
 }
+# From the bottom up, as in docs/architecture.md.
+LAYERS = [
+    {"_warnings"},
+    {"_core", "_verifier"},
+    {"_spaces", "_table", "_observations"},
+    {"_validation"},
+    {"_model"},
+    {"_base", "_storage", "_classes", "_fit", "_rules", "_subtypes"},
+    {"_unwrap"},
+    {"inspection", "regions", "onnx", "certificates", "bounds", "dask", "_cluster"}
+    | {"kernels", "datasets"},
+]
 FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals"}
 FRAME_MEMBERS = {"columns", "column_names", "dtypes", "iloc", "to_pylist"}
 
@@ -62,6 +74,14 @@ def test_no_import_cycle():
         "polyhedral_sklearn._core.gram" in graph["polyhedral_sklearn._core.face.dual"]
     )
     assert len(list(TopologicalSorter(graph).static_order())) == len(FILES)
+
+
+def test_no_part_imports_from_a_higher_layer():
+    height = {part: k for k, layer in enumerate(LAYERS) for part in layer}
+    heights = {m: height[m.split(".")[1]] for m in FILES if "." in m}
+    steps = {(m, used) for m in heights for used in imports(m) & heights.keys()}
+    assert any(heights[used] < heights[m] for m, used in steps)
+    assert not {(m, used) for m, used in steps if heights[used] > heights[m]}
 
 
 def within(*parts):

@@ -91,6 +91,18 @@ def test_a_card_of_format_3_gains_the_new_attributes_and_reading(name):
         np.testing.assert_allclose(old.decision_function(X), expected["scores"])
 
 
+@pytest.mark.parametrize(("controls", "inside"), [(0, "auto"), (1, "positive")])
+def test_subtypes_of_format_3_keep_their_controls_in_a_refit(controls, inside):
+    path = FOLDER / "format3" / "subtypes.pickle"
+    old = pickle.loads(path.read_bytes())
+    labels = {"classes_": np.array([0, 1]), "inside_class_": controls}
+    old.__setstate__(vars(old) | labels | {"inside": "auto", "_format": 3})
+    assert old.inside == inside
+    stored = json.loads(path.with_suffix(".json").read_text("utf-8"))
+    y = np.where(np.array(stored["y"]) == "in", controls, 1 - controls)
+    assert old.fit(stored["X"], y).inside_class_ == controls
+
+
 def test_migrations_run_in_order(monkeypatch):
     stored, now = pickle.dumps(Proper(t=3)), _storage.FORMAT
     monkeypatch.setattr(_storage, "FORMAT", now + 2)

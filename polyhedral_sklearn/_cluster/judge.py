@@ -1,19 +1,19 @@
 """What the workers ask of a fitted model: its worst rows, and those that matter."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.metrics import euclidean_distances
 
-from .._core.arrays import Floats, Indices, Mask, Matrix
+from .._core.arrays import Floats, Indices, Labels, Mask, Matrix
 from .._fit.estimator import PolyhedralClassifier
 from .._model.kernel_model import KernelModel
 from .._model.model import Model
 from .._rules._classifier import PolyhedralRuleClassifier
 from .._spaces import kind_of
-from .._validation import as_numbers, take_weights
+from .._validation.labels import take_weights
+from .._validation.rows import as_numbers
 from .sample import RankedRows, label_codes
 
 Learner: TypeAlias = PolyhedralClassifier | PolyhedralRuleClassifier
@@ -84,7 +84,7 @@ class Judge:
         units = np.where(units > 0, units, np.inf)[:, None]
         return cls(model, units, consistent, shares, centres)
 
-    def score(self, X: Matrix, y: NDArray[Any], weight: Floats) -> tuple[Floats, Audit]:
+    def score(self, X: Matrix, y: Labels, weight: Floats) -> tuple[Floats, Audit]:
         """Return each row's nearness, and the audit of the rows that have weight.
 
         X is as the model's `prepare` returns it, here and in `distances`.
@@ -121,6 +121,6 @@ class Judge:
         return np.where(self.consistent[:, None], steep, gentle).max(axis=0)
 
 
-def _positions(classes: NDArray[Any], y: NDArray[Any]) -> Indices:
+def _positions(classes: Labels, y: Labels) -> Indices:
     codes, labels = label_codes(y)
     return np.searchsorted(classes, np.array(labels))[codes]

@@ -11,10 +11,9 @@ import joblib
 import numpy as np
 from dask import delayed, istask
 from dask.delayed import Delayed
-from numpy.typing import NDArray
 from scipy import sparse
 
-from .._core.arrays import Floats, Matrix, spread
+from .._core.arrays import Floats, Labels, Matrix, spread
 from .._table import take_rows
 from .._table.parts import factorize, indexes_differ, unique_index
 
@@ -36,9 +35,9 @@ class Partition(NamedTuple):
     """The checked rows of one partition."""
 
     X: Matrix
-    y: NDArray[Any]
+    y: Labels
     weight: Floats
-    groups: NDArray[Any] | None
+    groups: Labels | None
 
     def fingerprint(self) -> tuple[int, str]:
         """Return the number of rows, and a hash of all labels and a spread of rows."""

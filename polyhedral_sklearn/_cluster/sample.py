@@ -12,16 +12,15 @@ all together by weight and by their nearness to a model's margin. All are logari
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from .._core.arrays import Floats, Indices, Mask, Matrix
+from .._core.arrays import Floats, Indices, Labels, Mask, Matrix
 from .._table import missing_cells, take_rows
 from .._table.parts import concat_rows, factorize
-from .._validation import MAX_CLASSES
+from .._validation.labels import MAX_CLASSES
 
 # The next fit has another centre than the last, so its farthest row may be a runner-up.
 _FAR_ROWS = 4
@@ -35,9 +34,9 @@ class RankedRows(NamedTuple):
     """
 
     X: Matrix
-    y: NDArray[Any]
+    y: Labels
     weight: Floats
-    groups: NDArray[Any] | None
+    groups: Labels | None
     partition: Indices
     position: Indices
     noise: Floats
@@ -145,7 +144,7 @@ class PrioritySample:
         return replace(self, rows=rows.take(np.flatnonzero(kept)))
 
 
-def label_codes(y: NDArray[Any]) -> tuple[Indices, list[Hashable]]:
+def label_codes(y: Labels) -> tuple[Indices, list[Hashable]]:
     """Return each row's position among the distinct labels, and those labels."""
     codes, labels = factorize(y)
     if (codes < 0).any():
@@ -153,7 +152,7 @@ def label_codes(y: NDArray[Any]) -> tuple[Indices, list[Hashable]]:
     return codes, labels
 
 
-def _by_class(y: NDArray[Any]) -> dict[Hashable, Indices]:
+def _by_class(y: Labels) -> dict[Hashable, Indices]:
     codes, labels = label_codes(y)
     # NumPy sorts integers this narrow in linear time.
     order = np.argsort(codes.astype(np.int16), kind="stable")

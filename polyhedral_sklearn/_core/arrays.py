@@ -11,9 +11,12 @@ Floats: TypeAlias = NDArray[Any]  # float64, or float32 where a value is `rough`
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a dense array or a CSR matrix
+Label: TypeAlias = Any  # a class or a group, of the user's own type
+Labels: TypeAlias = NDArray[Label]
 
 EPS = float(np.finfo(np.float64).eps)
 EPS32 = float(np.finfo(np.float32).eps)
+PIECE = 2**18  # entries that are worked on at once: two megabytes, to stay in cache
 _LONG_COPY = 2**25  # larger copies go in pieces, so that Ctrl-C is heard
 
 
@@ -22,10 +25,8 @@ def dense(matrix: Matrix) -> Floats:
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
 
 
-def take(matrix: Matrix, rows: Indices | None) -> Matrix:
-    """Return the given rows, or the matrix itself for ``None``."""
-    if rows is None:
-        return matrix
+def take(matrix: Matrix, rows: Indices) -> Matrix:
+    """Return a copy of the given rows."""
     if sparse.issparse(matrix):
         return matrix[rows]
     width = matrix.size // max(len(matrix), 1)
@@ -33,7 +34,7 @@ def take(matrix: Matrix, rows: Indices | None) -> Matrix:
     if len(rows) * width <= _LONG_COPY and matrix.flags.c_contiguous:
         return matrix.take(rows, axis=0)
     taken = np.empty((len(rows), *matrix.shape[1:]), matrix.dtype)
-    for span in chunks(len(rows), 2**16 // width):
+    for span in chunks(len(rows), PIECE // width):
         taken[span] = matrix[rows[span]]
     return taken
 

@@ -8,7 +8,7 @@ import numpy as np
 from .arrays import Floats, Indices, draw, spread
 from .gram import EXACT_ROWS, Gram
 
-FENCE = 3  # a row this many times as far out as nine in ten others is far
+FENCE, USUAL = 3, 0.9  # a row this many times as far out as this share of rows is far
 _ANCHORS = 32  # rows that stand for all, where each costs a row of kernel values
 
 
@@ -33,13 +33,14 @@ def robust_ball(
     already in the unit ball thus keeps its margin.
     """
     distance = _from_a_central_row(gram)
-    fence = FENCE**2 * float(np.quantile(distance, 0.9, method="higher"))
+    fence = FENCE**2 * float(np.quantile(distance, USUAL, method="higher"))
     # Distances within rounding of zero give no scale.
     least = max(1e6 * gram.error * np.median(gram.diagonal), 1e-200 * distance.max())
     near = distance <= (fence if fence > least else np.inf)
     squared, rows = float(about_origin[near].max()), np.flatnonzero(near)
     if _mean_may_be_nearer(gram, rows, weight[rows], squared):
         about_mean = distances_from_mean(gram, rows, weight[rows]).max()
+        # A radius that is mere rounding would magnify that into the margin.
         if 16 * gram.noise(rows) <= about_mean < squared:
             squared = float(about_mean)
     shrink = np.ones(len(gram))

@@ -112,6 +112,7 @@ class Gram(ABC):
 
     def doubt(self, coef: Floats, support: Indices) -> float:
         """Return how far off ``combine(coef, support, rough=True)`` may be."""
+        # The errors of entries add up like noise, and this is eight times the typical.
         return 8 * self.rough_error * float(np.linalg.norm(coef))
 
     def squared_lengths(self, coef: Floats, support: Indices) -> Floats:
@@ -144,6 +145,7 @@ class FactorGram(Gram):
         self.entries_per_row = features.size / features.shape[0]
         if sparse.issparse(features):
             widest = int(np.diff(features.indptr).max())
+        # One rounding for each term of a product, and a few for centring and scaling.
         self.error = (widest + 8) * EPS
         self._whole: Floats | None = None
 
@@ -239,6 +241,7 @@ class KernelGram(Gram):
     ) -> Floats:
         rows = self._everything if rows is None else rows
         total = np.zeros((*coef.shape[:-1], len(rows)))
+        # With few support rows, a tile takes more columns to stay about as large.
         width = TILE**2 // 2 // max(min(len(support), TILE), 32)
         for part in chunks(len(support), TILE):
             for span in chunks(len(rows), width):

@@ -16,6 +16,7 @@ _WHOLE = 127  # the most rows that SciPy factorises on one thread
 
 def cholesky(matrix: Floats, jitter: Floats | float = 0.0) -> Floats:
     """Return L with L Lᵀ = matrix + diag(jitter), adding more if rounding asks."""
+    # From the rounding of the diagonal up to the largest float.
     for power in range(-15, 300):
         if (lower := try_cholesky(matrix, jitter)) is not None:
             return lower

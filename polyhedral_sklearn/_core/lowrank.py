@@ -87,6 +87,7 @@ def sketch(gram: Gram, rows: Indices, rank: int) -> tuple[Span, Floats]:
     and then from the rows that those leave farthest away. Nothing is lost if the rows
     span no more than `rank` dimensions.
     """
+    # A quarter more candidates, as some will lie in the hull of the others.
     count, floor = rank + rank // 4 + 1, max(1e3 * gram.noise(rows), 1e-11)
     candidates = rows[spread(len(rows), count)]
     # A short pivot magnifies rounding, so the first rounds wait for a longer one.
@@ -106,6 +107,7 @@ def whitening(centred: Floats, gamma: float) -> tuple[Floats, Floats]:
     """Return a matrix that whitens the rows, and the squared length of each column."""
     covariance = centred.T @ centred / len(centred)
     ridge = ridge_of(covariance.diagonal(), gamma)
+    # Rounding must not turn the axes, so the covariance goes on a fine grid.
     variance, axes = np.linalg.eigh(on_grid(covariance, ridge / 256))
     variance = np.maximum(variance, 0) + ridge
     return axes / np.sqrt(variance), 1 / variance

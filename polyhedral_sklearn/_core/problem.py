@@ -8,6 +8,7 @@ from math import inf
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .arrays import Floats, Indices, Mask
 from .gram import Gram
@@ -92,7 +93,7 @@ class Problem:
     """
 
     gram: Gram
-    labels: Any
+    labels: NDArray[np.integer[Any]]
     weight: Floats
     gamma: float
     label: int = 1
@@ -104,7 +105,7 @@ class Problem:
         return np.asarray(self.labels == self.label)
 
     @cached_property
-    def sign(self) -> Any:
+    def sign(self) -> NDArray[np.int8]:
         """+1 for inside rows, -1 for outside rows and 0 for those held out."""
         return (2 * self.inside.view(np.int8) - 1) * (self.weight > 0)
 

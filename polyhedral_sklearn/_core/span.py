@@ -4,7 +4,6 @@ Every face that a solver finds in it is a combination of those landmarks alone.
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -89,24 +88,24 @@ class SpanGram(Gram):
         return self.whole.longest(coef, support)
 
     def sweep(
-        self, rows: Any, normal: Floats, intercept: float, rough: bool
+        self, rows: Indices, sign: Floats, cost: Floats, face: Floats, rough: bool
     ) -> tuple[Floats, Floats, float]:
         """Return a face's slacks, Σ β·z and Σ β for β = sign · cost · slack₊.
 
-        Each tile of kernel values serves both the scores and the sum.
+        `face` is the normal and then the intercept. Each tile of kernel values serves
+        both the scores and the sum.
         """
-        coef, slack = normal @ self._basis, np.empty(len(rows.ids))
+        coef, intercept, slack = face[:-1] @ self._basis, face[-1], np.empty(len(rows))
         pull, total = np.zeros(len(coef)), 0.0
         spans = chunks(len(slack), 2 * TILE**2 // len(coef))
-        tiles = {(rough, rows.ids[span].tobytes()): span for span in spans}
+        tiles = {(rough, rows[span].tobytes()): span for span in spans}
         self._cache.retain(tiles.__contains__)
         for key, span in tiles.items():
-            index, sign = rows.ids[span], rows.sign[span]
             if (tile := self._cache.get(key)) is None:
-                tile = self.whole.block(self._landmarks, index, rough)
+                tile = self.whole.block(self._landmarks, rows[span], rough)
                 self._cache.put(key, tile, evict=False)
-            slack[span] = 1 - sign * (coef.astype(tile.dtype) @ tile + intercept)
-            mass = sign * rows.cost[span] * np.maximum(slack[span], 0)
+            slack[span] = 1 - sign[span] * (coef.astype(tile.dtype) @ tile + intercept)
+            mass = sign[span] * cost[span] * np.maximum(slack[span], 0)
             pull += tile @ mass.astype(tile.dtype)
             total += mass.sum()
         return slack, self._basis @ pull, total

@@ -1,16 +1,14 @@
 """Warnings about data on which a fit would otherwise be silently poor."""
 
-from collections.abc import Mapping
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._core.arrays import Indices, Matrix, dense, spread, take
+from .._core.arrays import Indices, Labels, Matrix, dense, spread, take
 from .._core.problem import Outcome, Problem
 from .._observations.repeats import DistinctRows
-from .._spaces.kernel import middle, rows_per_chunk, shifted
+from .._spaces.kernel import Params, middle, rows_per_chunk, shifted
 from .._spaces.space import Space
 from .._spaces.width import distances, tame, width_rule
 from .._warnings import warn
@@ -19,12 +17,14 @@ _DROWNED = 50  # a column this much smaller than another is thinner than a usual
 _SKEWED = 5  # a mean step this many times the median one comes from a few large cells
 _CONSTANT = 0.02  # if a typical pair's value is exp(−x) for a smaller x, all are near 1
 _IDENTITY = 3  # if a typical nearest pair's has a larger x, all are near 0
+# Enough rows to see a difference of orders of magnitude, at no cost.
 _JUDGED_ROWS = 64
+_WEIGHTLESS = 50  # a class with rows this much lighter may be given up on purpose
 _FEWEST_ROWS = 40  # fewer are a toy, or too few to tell
 
 
 def advise(
-    params: Mapping[str, Any], space: Space, problem: Problem, names: list[str] | None
+    params: Params, space: Space, problem: Problem, names: list[str] | None
 ) -> bool:
     """Warn of the kernel's values and the data's scales; return whether it did."""
     if not space.definite:
@@ -53,7 +53,7 @@ def advise(
 
 
 def warn_of_missing_classes(
-    outcomes: list[Outcome], rows: DistinctRows, classes: Any
+    outcomes: list[Outcome], rows: DistinctRows, classes: Labels
 ) -> None:
     """Warn once of the classes that no training row is given to.
 
@@ -69,7 +69,7 @@ def warn_of_missing_classes(
         found = [labels[0] if each > 0 else 1 - labels[0] for each in ends]
     counts = np.maximum(np.bincount(rows.labels), 1)
     usual = np.bincount(rows.labels, rows.weight) / counts
-    wanted = np.flatnonzero(usual >= min(usual.max() / 50, 1))
+    wanted = np.flatnonzero(usual >= min(usual.max() / _WEIGHTLESS, 1))
     if len(missing := np.setdiff1d(wanted, found)):
         warn(
             f"The model never predicts {classes[missing][:10].tolist()} on its own "

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._core.arrays import Floats, Indices, chunks, take
+from .._core.arrays import Floats, Indices, Labels, chunks, take
 from .._core.problem import Outcome
 from .._core.proof import Proof
 from .._model.kernel_model import KernelModel
 from .._observations.repeats import DistinctRows
+from .._spaces.kernel import Attributes, Params
 from .._spaces.space import Space
 from .._verifier import verify
 from .._verifier.data import points
@@ -23,7 +23,7 @@ class Claim(NamedTuple):
     t: int | None
     margin: float
     kernel: object
-    kernel_params: dict[str, Any]
+    kernel_params: Params
 
     def certificate(
         self, proof: Proof, index: Indices, inside: object
@@ -42,10 +42,10 @@ class Claim(NamedTuple):
 
 def confirm_consistent(
     space: Space,
-    state: dict[str, Any],
+    state: Attributes,
     every: list[Outcome],
     rows: DistinctRows,
-    classes: NDArray[Any],
+    classes: Labels,
 ) -> list[Outcome]:
     """Where rounding could matter, confirm "consistent" with `predict`'s own code."""
     owners = np.array([each.label for each in every for _ in each.faces])
@@ -124,6 +124,7 @@ def _by_position(A: Floats, B: Floats, space: Space) -> Floats:
     """Return the fit's kernel values, in the precision that the callable gave them."""
     assert space.values is not None
     values = space.values(A[:, 0].astype(np.intp), B[:, 0].astype(np.intp), False)
+    # Only float32 values have so large an error, and the verifier goes by the type.
     return values.astype(np.float32) if space.kernel.error > 1e-9 else values
 
 

@@ -3,20 +3,16 @@
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
-from .._base import FaceClassifier
-from .._core.arrays import Floats, Indices
-from .._observations import take_groups
+from .._base import FaceClassifier, PerPolyhedron
+from .._core.arrays import Floats, Indices, Matrix
 from .._spaces import kind_of
-from .._validation import (
-    check_parameters,
-    check_width,
-    holds_objects,
-    refuse_sparse_gram,
-    take_weights,
-    take_X,
-    take_y,
-)
+from .._spaces.kernel import KernelName
+from .._table import TableLike
+from .._validation.labels import ClassWeight, take_groups, take_weights, take_y
+from .._validation.parameters import check_parameters
+from .._validation.rows import check_width, holds_objects, refuse_sparse_gram, take_X
 from .data import TrainingData
 from .progress import CallbackSupport, Monitor, with_callbacks
 from .steps import fit_state
@@ -29,25 +25,26 @@ class PolyhedralClassifier(CallbackSupport, FaceClassifier):
     """The fit that the proper and the improper estimator share."""
 
     _proper: ClassVar[bool]
-    kernel: Any
-    solver: Any
-    class_weight: Any
+    kernel: KernelName
+    solver: str
+    class_weight: ClassWeight
 
-    status_: Any
-    margin_: Any
-    n_nodes_: Any
-    certificate_: Any
+    status_: PerPolyhedron
+    margin_: PerPolyhedron
+    n_nodes_: PerPolyhedron
+    certificate_: PerPolyhedron
     radius_: float
     support_: Indices
-    support_vectors_: Any
+    support_vectors_: Matrix
     dual_coef_: Floats
+    coef_: Floats
     _face_lengths: Floats
     _training: dict[str, Any]
 
     @with_callbacks
     def fit(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -89,7 +86,7 @@ class PolyhedralClassifier(CallbackSupport, FaceClassifier):
 
     def _take_training_data(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
@@ -113,7 +110,7 @@ class PolyhedralClassifier(CallbackSupport, FaceClassifier):
             X, rows, form, classes, labels, weight, take_groups(groups, len(labels))
         )
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # The paper's trees seek consistency alone, so class weights may not move them.
         tags.classifier_tags.poor_score = (

@@ -1,14 +1,15 @@
 """From the solver's outcomes to the fitted attributes."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.arrays import Labels
 from .._core.problem import Face, Outcome, Trial
 from .._model.model import NEVER
 from .._observations.repeats import DistinctRows
+from .._spaces.kernel import Attributes, Params
 from .._spaces.space import Space
 from .confirm import Claim, confirm_consistent, confirm_refuted
 from .data import TrainingData
@@ -23,29 +24,17 @@ def pack(
     outcomes: list[Outcome],
     data: TrainingData,
     rows: DistinctRows,
-    params: Mapping[str, Any],
+    params: Params,
     proper: bool,
-) -> tuple[dict[str, Any], list[Outcome]]:
+) -> tuple[Attributes, list[Outcome]]:
     """Return the fitted attributes, and the outcomes as they were confirmed."""
     solved = {outcome.label: outcome for outcome in outcomes}
     labels = range(len(data.classes)) if len(data.classes) > 2 else solved
     every = [solved.get(k, Outcome(k, [_NOWHERE], "consistent", 0.0)) for k in labels]
     state = face_space.fitted_arrays([face for each in every for face in each.faces])
-    t, margin = params["t"] if proper else None, float(params["gamma"]) * space.radius
-    claim = Claim(t, margin, space.kernel.name, dict(space.kernel.params))
-    default = params["solver"] == "auto"
     every = confirm_consistent(space, state, every, rows, data.classes)
-    # The paper's solvers rest on several proofs about one face each, and keep none.
-    every = confirm_refuted(
-        space, every, data, rows, claim if default else claim._replace(t=1)
-    )
-    names = data.classes.tolist()
-    certificates = [
-        claim.certificate(each.grounds[0], space.index, names[each.label])
-        if each.status == "refuted" and default
-        else None
-        for each in every
-    ]
+    every, certificates = _certified(space, every, data, rows, params, proper)
+    # The paper's solvers choose no margin, and so report none.
     gamma = outcomes[0].gamma or float(params["gamma"])
     state["selection_results_"] = _selection_results(outcomes, data.classes, gamma)
     state |= _verdicts(every, data.classes, certificates)
@@ -61,8 +50,35 @@ def pack(
     return state, [each for each in every if each.label in solved]
 
 
+def _certified(
+    space: Space,
+    every: list[Outcome],
+    data: TrainingData,
+    rows: DistinctRows,
+    params: Params,
+    proper: bool,
+) -> tuple[list[Outcome], list[dict[str, Any] | None]]:
+    """Return the outcomes with only verified refutations, and their certificates."""
+    t, margin = params["t"] if proper else None, float(params["gamma"]) * space.radius
+    claim = Claim(t, margin, space.kernel.name, dict(space.kernel.params))
+    if params["solver"] != "auto":
+        # The paper's solvers rest on several proofs about one face each, and keep none.
+        every = confirm_refuted(space, every, data, rows, claim._replace(t=1))
+        return every, [None] * len(every)
+    every, names = (
+        confirm_refuted(space, every, data, rows, claim),
+        data.classes.tolist(),
+    )
+    return every, [
+        claim.certificate(each.grounds[0], space.index, names[each.label])
+        if each.status == "refuted"
+        else None
+        for each in every
+    ]
+
+
 def _selection_results(
-    outcomes: list[Outcome], classes: NDArray[Any], gamma: float
+    outcomes: list[Outcome], classes: Labels, gamma: float
 ) -> dict[str, NDArray[Any]]:
     """Return the candidates by column. A fit that had no choice lists its model."""
     first, faces = outcomes[0], max(len(each.faces) for each in outcomes)
@@ -75,11 +91,11 @@ def _selection_results(
 
 def _verdicts(
     every: list[Outcome],
-    classes: NDArray[Any],
+    classes: Labels,
     certificates: list[dict[str, Any] | None],
-) -> dict[str, Any]:
+) -> Attributes:
     """Return the attributes that have an entry for each polyhedron."""
-    state: dict[str, Any] = {
+    state: Attributes = {
         "status_": np.array([outcome.status for outcome in every]),
         "n_faces_": np.array([len(outcome.faces) for outcome in every]),
         "margin_": np.array([outcome.margin for outcome in every]),

@@ -1,14 +1,14 @@
 """The bridge from an estimator's parameters to the paper's solvers, and back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core.paper import solver
 from .._core.paper.lp import Discretized, Perceptron, Rule
 from .._core.problem import Options, Outcome, Problem, Report
+from .._spaces.kernel import Params
 from .._spaces.lattice import SnappedSpace
 from .._spaces.space import Space
 from .._spaces.width import width_rule
@@ -22,7 +22,7 @@ def solve(
     problem: Problem,
     options: Options,
     reports: Sequence[Report],
-    params: Mapping[str, Any],
+    params: Params,
 ) -> tuple[Space, list[Outcome]]:
     """Return the space that the faces index, and the outcomes."""
     rule, lattice = RULES[params["solver"]](problem.gamma), None
@@ -41,9 +41,7 @@ def solve(
     return space, [replace(each, record=each.record | facts) for each in outcomes]
 
 
-def warn_of_errors(
-    outcomes: Sequence[Outcome], params: Mapping[str, Any], proper: bool
-) -> None:
+def warn_of_errors(outcomes: Sequence[Outcome], params: Params, proper: bool) -> None:
     """Warn once if any polyhedron has training errors."""
     if failed := [outcome for outcome in outcomes if outcome.status != "consistent"]:
         share = f" for {len(failed)} of {len(outcomes)} classes" * (len(outcomes) > 1)

@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from sklearn.base import BaseEstimator
+
+from .._core.arrays import Labels
 from .._core.problem import Outcome, Progress, Report
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -36,7 +39,9 @@ def _count(number: int, noun: str) -> str:
 class _Listener:
     """Receives the news about one polyhedron, in whichever process learns it."""
 
-    def __init__(self, title: str, estimator: Any, classes: Any, context: Any) -> None:
+    def __init__(
+        self, title: str, estimator: BaseEstimator, classes: Labels, context: Any
+    ) -> None:
         self._title, self._estimator, self._classes = title, estimator, classes
         self.context = context
 
@@ -61,7 +66,7 @@ class _Listener:
         _say(self._estimator, self._title, line)
 
 
-def _say(estimator: Any, title: str, line: str) -> None:
+def _say(estimator: BaseEstimator, title: str, line: str) -> None:
     if estimator.verbose:
         # A label may hold characters that the console cannot show.
         codec = getattr(sys.stdout, "encoding", None) or "utf-8"
@@ -72,7 +77,9 @@ def _say(estimator: Any, title: str, line: str) -> None:
 class Monitor:
     """Opens the fit's task, and one for each polyhedron. `data` goes to callbacks."""
 
-    def __init__(self, estimator: Any, classes: Any, data: dict[str, Any]) -> None:
+    def __init__(
+        self, estimator: BaseEstimator, classes: Labels, data: dict[str, Any]
+    ) -> None:
         self._estimator, self._classes, self._data = estimator, classes, data
         self._context = None
         self._listeners: list[_Listener] = []

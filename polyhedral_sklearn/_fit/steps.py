@@ -1,6 +1,6 @@
 """A fit, from top to bottom: build the Gram, state the problem, solve, and pack."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import starmap
@@ -18,21 +18,21 @@ from .._core.ball import robust_ball
 from .._core.problem import Options, Problem
 from .._core.search.landmarks import capped
 from .._observations.repeats import DistinctRows, distinct_rows
+from .._spaces.kernel import Attributes, Params
 from .._spaces.space import Space, make_space
 from .._spaces.width import resolve
 from .._table import column_names
-from .._validation import take_inside
+from .._validation.labels import take_inside
 from . import paper
 from .advice import advise, warn_of_missing_classes
-from .data import TrainingData, class_means
-from .evidence import Evidence, gather_evidence
+from .data import Evidence, TrainingData, class_means, gather_evidence
 from .pack import pack
 from .progress import Monitor
 
 
 def fit_state(
-    params: Mapping[str, Any], proper: bool, data: TrainingData, monitor: Monitor
-) -> dict[str, Any]:
+    params: Params, proper: bool, data: TrainingData, monitor: Monitor
+) -> Attributes:
     """Return every fitted attribute, as plain arrays, scalars, lists and dicts."""
     rows = distinct_rows(data.X, data.labels, data.weight, data.form)
     default, many = params["solver"] == "auto", len(data.classes) > 2
@@ -41,16 +41,12 @@ def fit_state(
     # One face at a given margin leaves nothing to choose, and so needs no folds.
     needs_folds = default and options.most_faces > 1
 
-    space = _space(params, data, rows, rows.weight, shared=many or needs_folds)
-    evidence = Evidence(rows.weight)
     if needs_folds:
-        evidence = gather_evidence(data, rows, space)
+        space, evidence = _space_and_evidence(params, data, rows)
         monitor.say(evidence.describe())
-    if evidence.dependence.interpolated is not None and isinstance(
-        params["kernel"], str
-    ):
-        # The kernel's width must come from the real rows too.
-        space = _space(params, data, rows, evidence.weight, shared=True)
+    else:
+        space = space_of(params, data, rows, rows.weight, shared=many)
+        evidence = Evidence(rows.weight)
     present, problem = _problem(space, rows, evidence, params, inside)
 
     reports = monitor.open(present.tolist() if many else None)
@@ -75,14 +71,14 @@ def fit_state(
     return state
 
 
-def _cap(params: Mapping[str, Any], rows: DistinctRows) -> int | None:
+def _cap(params: Params, rows: DistinctRows) -> int | None:
     """Return `max_support`, unless there are no more rows than that."""
     cap = params["max_support"]
     return cap if cap is not None and cap < len(rows.ids) else None
 
 
-def _space(
-    params: Mapping[str, Any],
+def space_of(
+    params: Params,
     data: TrainingData,
     rows: DistinctRows,
     weight: Floats,
@@ -95,11 +91,22 @@ def _space(
     return make_space(kernel, data.X, rows.ids, cache_bytes, cap, shared)
 
 
+def _space_and_evidence(
+    params: Params, data: TrainingData, rows: DistinctRows
+) -> tuple[Space, Evidence]:
+    """Find the observations first if possible, so that only real rows set the width."""
+    if data.form == "numbers":
+        evidence = gather_evidence(data, rows)
+        return space_of(params, data, rows, evidence.weight, shared=True), evidence
+    space = space_of(params, data, rows, rows.weight, shared=True)
+    return space, gather_evidence(data, rows, space)
+
+
 def _problem(
     space: Space,
     rows: DistinctRows,
     evidence: Evidence,
-    params: Mapping[str, Any],
+    params: Params,
     inside: int | None,
 ) -> tuple[Indices, Problem]:
     """Scale the space to the unit ball. Return the classes that have weight too."""
@@ -130,9 +137,7 @@ def _problem(
     return np.flatnonzero(has_weight), problem
 
 
-def _options(
-    params: Mapping[str, Any], proper: bool, size: int, either_side: bool
-) -> Options:
+def _options(params: Params, proper: bool, size: int, either_side: bool) -> Options:
     faces, nodes = params["t" if proper else "max_faces"], params["max_nodes"]
     most = inf if faces in (None, "auto") else min(faces, size)
     chosen = params["t"] or inf

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 
-from .._core.arrays import Floats, Indices, chunks
+from .._core.arrays import Floats, Indices, Matrix, chunks
 from .._spaces import Kernel, restored, scale_error
-from .._spaces.kernel import combination_lengths
-from .._validation import require_finite
+from .._spaces.kernel import Params, combination_lengths
+from .._validation.rows import require_finite
 from .model import Chunk, Model
 
 LINEAR = {"name": "linear", "params": {}}
@@ -32,9 +32,9 @@ class KernelModel(Model):
         Whether the kernel was positive semi-definite on the training rows.
     """
 
-    stored_kernel: Mapping[str, Any]
+    stored_kernel: Params
     support: Indices | None
-    support_vectors: Any
+    support_vectors: Matrix
     definite: bool
 
     @classmethod
@@ -56,7 +56,7 @@ class KernelModel(Model):
         """The kernel: a new object each time, since using one adapts it."""
         return restored(self.stored_kernel)
 
-    def chunks(self, rows: Any, rough: bool = False) -> Iterator[Chunk]:
+    def chunks(self, rows: Matrix, rough: bool = False) -> Iterator[Chunk]:
         kernel = self.kernel
         state = {
             "coef_" if kernel.has_coef else "dual_coef_": self.coef,

@@ -6,10 +6,11 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 
-from .._core.arrays import Floats, Indices, take
+from .._core.arrays import Floats, Indices, Label, Labels, Mask, Matrix, take
+from .._table import TableLike
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -32,13 +33,18 @@ class Link(NamedTuple):
     method: Literal["softmax", "temperature", "sigmoid", "isotonic"]
     params: Mapping[str, Any]
 
+    def as_softmax(self, binary: bool) -> Mapping[str, float] | None:
+        """Return `sharpness` and `flat`, unless the link is made of curves."""
+        if self.method == "temperature":  # with two classes the logits are -d and d
+            sharpness = self.params["beta"] * (2 if binary else 1)
+            return {"sharpness": sharpness, "flat": 0.0}
+        return self.params if self.method == "softmax" else None
+
     def probabilities(self, decision: Floats) -> Floats:
         """Return each class's probability, of shape (n_rows, n_classes)."""
         binary = decision.ndim == 1
-        if self.method == "softmax":
-            return _softened(decision, **self.params)
-        if self.method == "temperature":  # with two classes the logits are -d and d
-            return _softened(decision, self.params["beta"] * (2 if binary else 1), 0.0)
+        if numbers := self.as_softmax(binary):
+            return _softened(decision, **numbers)
         pairs = zip(np.atleast_2d(decision.T), self.params["curves"], strict=True)
         if self.method == "sigmoid":
             each = np.column_stack([expit(-(a * d + b)) for d, (a, b) in pairs])
@@ -108,7 +114,7 @@ class Model:
         Checks X, and returns it as `chunks` takes it.
     """
 
-    classes: NDArray[Any]
+    classes: Labels
     owners: Indices
     coef: Floats
     intercept: Floats
@@ -124,9 +130,9 @@ class Model:
     decision_range: tuple[float, float] | None = None
     typical: Floats | None = None
     level: float | None = None
-    prepare: Callable[[Any], Any] = lambda rows: rows
+    prepare: Callable[[TableLike], Matrix] = lambda rows: rows
 
-    def chunks(self, rows: Any, rough: bool = False) -> Iterator[Chunk]:
+    def chunks(self, rows: Matrix, rough: bool = False) -> Iterator[Chunk]:
         """Score prepared rows piece by piece. Only `rough` scores have an error."""
         raise NotImplementedError
 
@@ -145,6 +151,10 @@ class Model:
         """Whether the faces were fitted to a margin."""
         return self.radius is not None
 
+    def column_name(self, column: int) -> object:
+        """Return what to call a column in a message."""
+        return self.names[column] if self.names else column
+
     def polyhedra(self) -> list[slice]:
         """Return the faces of each polyhedron."""
         if self.binary:
@@ -152,7 +162,7 @@ class Model:
         ends = np.cumsum(np.bincount(self.owners)).tolist()
         return [slice(start, end) for start, end in pairwise([0, *ends])]
 
-    def faces_of(self, inside_class: Any) -> Indices:
+    def faces_of(self, inside_class: Label) -> Indices:
         """Return the faces around a label; None is the only class inside."""
         if inside_class is None and self.binary:
             return np.arange(len(self.owners))
@@ -164,15 +174,15 @@ class Model:
             )
         return np.flatnonzero(self.owners == self.classes.tolist().index(inside_class))
 
-    def face_scores(self, X: Any) -> Floats:
+    def face_scores(self, X: TableLike) -> Floats:
         """Return the scores, of shape (n_rows, n_faces)."""
         return self._per_row(self.prepare(X), np.transpose)
 
-    def decision(self, X: Any) -> Floats:
+    def decision(self, X: TableLike) -> Floats:
         """Return each polyhedron's depth; for two classes, positive for the second."""
         return self._per_row(self.prepare(X), self._decide)
 
-    def assign_faces(self, X: Any) -> Indices:
+    def assign_faces(self, X: TableLike) -> Indices:
         """Return for each polyhedron the face that rejects a row most, or else -1."""
 
         def assign(scores: Floats) -> Indices:
@@ -184,7 +194,7 @@ class Model:
 
         return self._per_row(self.prepare(X), assign)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: TableLike) -> Labels:
         """Return the labels. Rough scores decide the rows that are not near a tie."""
         rows = self.prepare(X)
         winners, unsure = np.empty(rows.shape[0], np.intp), []
@@ -212,7 +222,9 @@ class Model:
             return np.full(len(self.intercept), margin)
         return margin * self.radius * self.face_lengths()
 
-    def moved(self, gain: Any = 1.0, shift: Any = 0.0, **changes: Any) -> "Self":
+    def moved(
+        self, gain: ArrayLike = 1.0, shift: ArrayLike = 0.0, **changes: Any
+    ) -> "Self":
         """Return the model whose scores are ``gain * old + shift``, for gains >= 0."""
         gain = np.broadcast_to(gain, self.intercept.shape)
         return replace(
@@ -223,7 +235,9 @@ class Model:
             **changes,
         )
 
-    def _per_row(self, rows: Any, reduce: Callable[[Floats], Any]) -> NDArray[Any]:
+    def _per_row(
+        self, rows: Matrix, reduce: Callable[[Floats], NDArray[Any]]
+    ) -> NDArray[Any]:
         """Apply `reduce` to the scores of each chunk, and join the results."""
         result = None
         for span, scores, _ in self.chunks(rows):
@@ -239,7 +253,7 @@ class Model:
             return np.array([scores[span].min(axis=0) for span in self.polyhedra()]).T
         return scores.min(axis=0) if self.inside else -scores.min(axis=0)
 
-    def _winner(self, decision: Floats) -> Any:
+    def _winner(self, decision: Floats) -> Indices | Mask:
         if not self.binary:
             return decision.argmax(axis=1)
         return decision >= 0 if self.closed == bool(self.inside) else decision > 0

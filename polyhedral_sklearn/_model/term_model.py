@@ -8,6 +8,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._core.arrays import EPS, Floats, Indices, chunks
@@ -76,14 +77,27 @@ class TermModel(Model):
             **fields,
         )
 
-    def moved(self, gain: Any = 1.0, shift: Any = 0.0, **changes: Any) -> "TermModel":
+    def moved(
+        self, gain: ArrayLike = 1.0, shift: ArrayLike = 0.0, **changes: Any
+    ) -> "TermModel":
         if (scores := self.typical_scores) is not None:
-            changes["typical_scores"] = {j: gain * x for j, x in scores.items()}
-        return super().moved(gain, shift, cancelled=gain * self.cancelled, **changes)
+            changes["typical_scores"] = {
+                j: np.multiply(gain, x) for j, x in scores.items()
+            }
+        return super().moved(
+            gain, shift, cancelled=np.multiply(gain, self.cancelled), **changes
+        )
 
     def used(self) -> Indices:
         """Return the terms that are in some face."""
         return np.flatnonzero(self.coef.any(axis=0))
+
+    def used_terms(self) -> list[Term]:
+        return [self.terms[k] for k in self.used()]
+
+    def raw(self, column: int) -> RawColumn:
+        """Return what is known of a raw column."""
+        return self.schema.get(column, RawColumn())
 
     def chunks(self, rows: Table, rough: bool = False) -> Iterator[Chunk]:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -111,14 +125,14 @@ class TermModel(Model):
                 return matrix.astype(np.float64)
         columns = [sparse.csc_array((table.shape[0], 1))] * len(self.terms)
         used = self.used()
-        for k, values in each_value([self.terms[k] for k in used], table, self.schema):
+        for k, values in each_value(self.used_terms(), table, self.schema):
             columns[used[k]] = sparse.csc_array(values[:, None])
         return sparse.hstack([sparse.csc_array((table.shape[0], 0)), *columns], "csc")
 
     def _by_column(self, table: Table) -> Iterator[tuple[int, Floats]]:
         """Add up term by term, so that no row's score depends on the other rows."""
         used = self.used()
-        terms = [*(self.terms[k] for k in used), *self.guards]
+        terms = [*self.used_terms(), *self.guards]
         each = each_value(terms, table, self.schema)
         for column, own in groupby(each, lambda pair: terms[pair[0]].column):
             parts = [self.coef[:, used[k], None] * x for k, x in own if k < len(used)]
@@ -158,13 +172,13 @@ class TermModel(Model):
         intercept = self.intercept.copy()
         for k in self.used():
             term, step = self.terms[k], self.origins[k].step
-            absent = {None, NAN, *self.schema.get(term.column, RawColumn()).codes}
+            absent = {None, NAN, *self.raw(term.column).codes}
             if term.is_straight:
                 coef[:, term.column] += self.coef[:, k]
             elif term.shape == "constant" and term.cases.keys() <= absent:
                 intercept += self.coef[:, k] * term.default
             else:
-                name = self.names[term.column] if self.names else term.column
+                name = self.column_name(term.column)
                 raise ValueError(
                     f"{f'The step {step}' if step else 'A term'} cannot be folded into "
                     f"the faces: it is not linear in the column {name!r} of X."

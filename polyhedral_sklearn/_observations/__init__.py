@@ -5,7 +5,7 @@ is new. Rows that depend on each other are not, so they are gathered:
 
 1. Exact repeats are merged (`repeats`), so that a weight equals repeating.
 2. Interpolated rows hand their weight to the rest of their class (`interpolation`).
-3. An observation is a group that the user names (`groups`), or else a run of
+3. An observation is a group that the user names, or else a run of
    consecutive rows (`order`), or else a set of near-twins (`twins`).
 """
 
@@ -16,15 +16,13 @@ import numpy as np
 
 from .._core.arrays import Floats, Indices, Mask, Matrix
 from .._core.search.folds import deal
-from .coordinates import Coordinates, Reader, read_columns
-from .groups import take_groups
+from .coordinates import Coordinates, Neighbourhoods, Reader, read_columns
 from .interpolation import find_interpolated
-from .neighbours import Neighbourhoods
 from .order import find_runs
 from .repeats import DistinctRows, distinct_rows
 from .twins import find_twins
 
-__all__ = ["Observations", "deal", "find_observations", "observe", "take_groups"]
+__all__ = ["Observations", "deal", "find_observations", "observe"]
 
 Source = Literal["rows", "groups", "order", "twins"]
 

@@ -1,22 +1,37 @@
-"""A few dense coordinates for each row, in which dependence is looked for."""
+"""A few dense coordinates for each row, and some rows' neighbours in them."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._core.arrays import Floats, Indices, Mask, Matrix, chunks, dense, spread, take
+from .._core.arrays import (
+    PIECE,
+    Floats,
+    Indices,
+    Mask,
+    Matrix,
+    chunks,
+    dense,
+    draw,
+    spread,
+    squared_norms,
+    take,
+)
 from .._core.gram import Gram
 from .._core.lowrank import span_of
 
 _WIDTH = 64  # a random projection on so many keeps distances within about a fifth
 _TYPICAL_ROWS = 256  # that set each coordinate's centre and scale
 _MOST_LEVELS = 16  # of a column that is taken for categories
+_SHORTEST_AXIS = 1e-8  # squared; a shorter one would magnify the kernel's rounding
 _FARTHEST = 1e100  # so that squares stay finite
 
 Reader = Callable[[Indices], Floats]
+NEIGHBOURS = 32  # of a probe: a set of twins must end within these to be seen
+PROBES = 32  # rows; dependence that matters shows in several of so many
+_MOST_ROWS = 2**14  # dependence that so many do not show hardly flatters a model
 
 
 class Coordinates(NamedTuple):
@@ -69,14 +84,17 @@ def read_columns(X: Matrix, rows: Indices) -> Floats:
     columns = np.arange(X.shape[1])
     bucket, sign = _hashed(columns)
     projection = sparse.csr_matrix((sign, (columns, bucket)), (len(columns), _WIDTH))
-    spans = chunks(len(rows), 2**18 // len(columns))
+    spans = chunks(len(rows), PIECE // len(columns))
     return np.vstack([_finite(take(X, rows[span])) @ projection for span in spans])
 
 
-def kernel_reader(gram: Gram) -> Reader:
-    """Return what reads rows that have no columns, from their inner products."""
-    span = span_of(gram, spread(len(gram), _WIDTH + 1), _WIDTH, 1e-8)
-    return partial(span.project, gram)
+def kernel_reader(gram: Gram, of_each: Indices) -> Reader:
+    """Return what reads rows that have no columns, from their inner products.
+
+    `of_each` has the place in the Gram of each row of X.
+    """
+    span = span_of(gram, spread(len(gram), _WIDTH + 1), _WIDTH, _SHORTEST_AXIS)
+    return lambda rows: span.project(gram, of_each[rows])
 
 
 def _finite(values: Floats) -> Floats:
@@ -91,3 +109,33 @@ def _hashed(columns: Indices) -> tuple[Indices, Floats]:
     A hash needs no table, however many columns there are.
     """
     return columns % _WIDTH, np.where(np.sin(columns + 1.0) * 1e4 % 2 < 1, 1.0, -1.0)
+
+
+class Neighbourhoods(NamedTuple):
+    """Sampled `points`, the positions of the `probes`, and their nearest others."""
+
+    points: Floats
+    labels: Indices
+    probes: Indices
+    nearest: Indices
+
+    @classmethod
+    def of(cls, at: Coordinates, rows: Indices, labels: Indices) -> "Neighbourhoods":
+        """Probe each class about equally often."""
+        few = spread(len(rows), _MOST_ROWS)
+        points, labels = at(rows[few]), labels[few]
+        probes = draw(1 / np.bincount(labels)[labels], PROBES)[0]
+        return cls(points, labels, probes, nearest_to(points, probes))
+
+    def offsets(self) -> Floats:
+        """Return the way from each probe to each of its neighbours."""
+        return self.points[self.nearest] - self.points[self.probes, None]
+
+
+def nearest_to(points: Floats, these: Indices) -> Indices:
+    """Return the positions of the nearest other points to `these`, in no order."""
+    count = min(NEIGHBOURS + 1, len(points) - 1)
+    remoteness = (-2 * points[these]) @ points.T
+    remoteness += squared_norms(points)
+    remoteness[np.arange(len(these)), these] = np.inf
+    return np.argpartition(remoteness, count - 1)[:, :count]

@@ -6,17 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Mask, spread
-from .coordinates import Coordinates
-from .neighbours import PROBES, Neighbourhoods, nearest_to
+from .coordinates import PROBES, Coordinates, Neighbourhoods, nearest_to
 
 _STRAIGHT = 1e-4  # radians by which float32 may bend a segment
 _LONG = 4  # times the rounding: on a shorter segment, any point would seem to lie
 _CONE = 0.3  # radians around a segment, within which rounding may leave its points
-_STRAIGHTER = (
-    3.5  # times; in a plane the best way is about twice as straight as the next
-)
+_STRAIGHTER = 3.5  # times; in a plane the best way is twice as straight as the next
 _COMMON = 0.1  # of all probes: fewer lie on segments by chance, and do no harm
 _OFTEN = 0.25  # of one class's probes: it has then grown by a third or more
+_ONE_DIRECTION = 0.75  # of pairs of segments; a resampler's are seldom so parallel
 _BLOCK = 2048  # rows that are compared with each other at once
 _FINEST_LATTICE = 64  # steps along one segment
 
@@ -100,7 +98,7 @@ def _looks_resampled(segments: _Segments, tolerance: _Tolerance) -> bool:
     at_random = (np.abs(steps - steps.round()) > _STRAIGHT).all(axis=1)
     way /= _length(way)[:, None]
     cosines = np.abs(way @ way.T)
-    if np.count_nonzero(cosines > np.cos(_CONE)) > 0.75 * cosines.size:
+    if np.count_nonzero(cosines > np.cos(_CONE)) > _ONE_DIRECTION * cosines.size:
         return False
     parallel = np.count_nonzero(cosines > np.cos(_STRAIGHT), axis=1)
     # The few segments of a tiny class may each be probed twice.

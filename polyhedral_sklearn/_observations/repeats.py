@@ -9,9 +9,10 @@ import pickle
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from .._core.arrays import Floats, Indices, Mask, Matrix, chunks, take
+from .._core.arrays import PIECE, Floats, Indices, Mask, Matrix, chunks, take
 from .._core.search.folds import FOLDS
 
 Form = Literal["numbers", "objects", "gram"]
@@ -83,20 +84,20 @@ def separate_repeats(rows: DistinctRows, groups: Indices | None) -> Indices | No
     return np.clip(repeats, 1, FOLDS).astype(np.intp)
 
 
-def _sorted_runs(key: Any) -> tuple[Indices, Any]:
+def _sorted_runs(key: NDArray[Any]) -> tuple[Indices, Mask]:
     """Return the order of `key`, and which sorted entries equal the one before."""
     order = np.argsort(key)
     key = key[order]
     return order, np.append(False, key[1:] == key[:-1])
 
 
-def _by_value(X: Matrix, index: Indices) -> tuple[Indices, Any]:
+def _by_value(X: Matrix, index: Indices) -> tuple[Indices, Mask]:
     """Sort along a fixed direction, an order that shifting and scaling preserve."""
     direction = np.random.default_rng(0).uniform(1, 2, X.shape[1]) / (4 * X.shape[1])
     if sparse.issparse(X):
         key = np.nan_to_num(X @ direction)
     else:
-        parts = (X[span] for span in chunks(len(X), 2**18 // X.shape[1]))
+        parts = (X[span] for span in chunks(len(X), PIECE // X.shape[1]))
         rows = (np.ascontiguousarray(part, dtype=np.float64) for part in parts)
         key = np.concatenate([_heights(part, direction) for part in rows])
     order, repeats = _sorted_runs(key[index])
@@ -124,7 +125,7 @@ def _all_equal(X: Matrix, these: Indices, those: Indices) -> bool:
         return not (X[these] != X[those]).sum()
     return all(
         np.array_equal(take(X, these[span]), take(X, those[span]), equal_nan=True)
-        for span in chunks(len(these), 2**18 // X.shape[1])
+        for span in chunks(len(these), PIECE // X.shape[1])
     )
 
 
@@ -142,7 +143,7 @@ def _digest(content: bytes) -> bytes:
     return hashlib.blake2b(content, digest_size=16).digest()
 
 
-def _by_pickle(X: Any, index: Indices) -> tuple[Indices, Any]:
+def _by_pickle(X: Matrix, index: Indices) -> tuple[Indices, Mask]:
     """Treat objects as the same if they pickle the same, and else as distinct."""
     try:
         return _sorted_runs(np.array([_digest(pickle.dumps(X[i], 4)) for i in index]))
@@ -150,12 +151,12 @@ def _by_pickle(X: Any, index: Indices) -> tuple[Indices, Any]:
         return _sorted_runs(index)
 
 
-def _by_products(K: Floats, index: Indices) -> tuple[Indices, Any]:
+def _by_products(K: Floats, index: Indices) -> tuple[Indices, Mask]:
     """Merge rows of a Gram matrix that agree to rounding, and sort by row sums."""
     diagonal = K.diagonal()[index].astype(np.float64)
     length = 1e-7 * np.sqrt(np.abs(diagonal))  # a value is as exact as two of these
     twin = np.arange(len(index))
-    for span in chunks(len(index), 2**18 // len(index)):
+    for span in chunks(len(index), PIECE // len(index)):
         distance = diagonal[span, None] - 2 * K[index[span]][:, index] + diagonal
         twin[span] = (np.abs(distance) <= 4 * length[span, None] * length).argmax(
             axis=1

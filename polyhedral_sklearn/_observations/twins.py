@@ -4,8 +4,7 @@ import numpy as np
 
 from .._core.arrays import Floats, Indices, chunks, squared_norms
 from .._core.search.folds import FOLDS
-from .coordinates import Coordinates
-from .neighbours import NEIGHBOURS, Neighbourhoods
+from .coordinates import NEIGHBOURS, Coordinates, Neighbourhoods
 
 _MOST_PAIRS = 2**23  # that are compared; among more rows, some twins are missed
 _GAP = 9  # times the mean step; chance gives one row in fifty a step so long

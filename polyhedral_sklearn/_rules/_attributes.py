@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._core.arrays import Floats, spread
+from .._core.arrays import Floats, Labels, spread
 from .._model.term import Term
+from .._spaces.kernel import Attributes
 from .._table.describe import NUMBER
 from ._card import Card
 from ._inputs import TrainingTable
@@ -14,7 +14,7 @@ from ._inputs import TrainingTable
 IMPORTANCE_ROWS = 10_000  # enough to give a column's share to two digits
 
 
-def face_attributes(card: Card, classes: NDArray[Any]) -> dict[str, Any]:
+def face_attributes(card: Card, classes: Labels) -> Attributes:
     """Return the attributes that describe the faces and their scores."""
     state = {
         "classes_": classes,
@@ -37,7 +37,7 @@ def term_attributes(
     weight: Floats,
     names: list[str] | None,
     plain: bool,
-) -> dict[str, Any]:
+) -> Attributes:
     """Return the attributes that describe the terms and their columns.
 
     A card that is linear in `plain` numbers is by column, unless it needs a code.

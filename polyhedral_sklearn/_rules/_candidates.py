@@ -29,8 +29,7 @@ from ._task import Limits
 
 # Up to this many numeric columns are all tested at each step. Of more a shortlist is,
 # so that only those are ever dense.
-WHOLE_WIDTH = 100
-SHORTLIST = 32
+WHOLE_WIDTH, SHORTLIST = 100, 32
 # The search clips its terms, since a wild cell would swamp the tests that propose them.
 REACH = 10.0
 

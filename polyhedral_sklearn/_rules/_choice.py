@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from .._core.arrays import Floats, Mask
-from ._box import clean_box
+from .._core.arrays import Floats, Mask, largest
 from ._candidates import Candidates
 from ._moves import without_a_term
-from ._objective import Fit, minimize, settled
+from ._objective import INTERCEPT, Faces, Fit, minimize, settled
 from ._prices import (
     card_price,
     few_rows_prices,
@@ -30,6 +29,10 @@ SIDE_GAIN = 0.01
 SURENESS = (0, 8, 8)
 MAX_FLIPS = 0.4  # at 0.5 the labels would say nothing
 AUC_ERROR = 0.4  # about its standard error, if the smaller class had one row
+# Under this prior a steep face costs about as much as the choice of its place.
+BOX_RIDGE = 0.05
+# Faces start with these log-odds at the nearest rows, or with the steepest slope.
+DEPTH, STEEPEST = 4.0, 50.0
 
 
 def choose_terms(
@@ -68,7 +71,7 @@ def _search_or_box(start: Fit, candidates: Candidates) -> Fit:
     fit = TermSearch(start, candidates).run()
     if (fit.depth * fit.problem.wrong_way < 0).all():
         return fit
-    return min(fit, clean_box(start, candidates) or fit, key=price)
+    return min(fit, _clean_box(start, candidates) or fit, key=price)
 
 
 def _without_flips(fit: Fit, candidates: Candidates | None) -> Fit:
@@ -140,3 +143,36 @@ def _beats_noise(fit: Fit, start: Fit, candidates: Candidates) -> bool:
         return False
     empty = starting_fit(lines, problem.positive, problem.holds_positive)
     return clears(TermSearch(empty, lines, 1).run())
+
+
+def _clean_box(start: Fit, candidates: Candidates) -> Fit | None:
+    """Return one-column faces that exclude all outer rows, if the limits allow any.
+
+    On a few dozen rows, as of a designed experiment, the search cannot afford such a
+    box: no face helps alone, and the prior keeps all of them shallow.
+    """
+    problem, lines = start.problem, candidates.block(start).lines()
+    most = min(candidates.limits.max_terms, candidates.limits.max_faces)
+    if not lines:
+        return None
+    numbers = [problem.catalogue.number(line) for line in lines]
+    values = np.array([problem.catalogue.values(number) for number in numbers])
+    signs = np.array([line.sign for line in lines]) * problem.direction
+    sides = np.vstack([values, -values])
+    inner, outer = sides[:, problem.inside].min(axis=1), sides[:, ~problem.inside]
+    excluded = (outer < inner[:, None]) & (np.append(signs, -signs) >= 0)[:, None]
+    left, value = problem.weight[~problem.inside], []
+    terms: list[int] = []
+    while left.any():
+        side = largest(excluded @ left, 1)[0]
+        if len(terms) == 2 * most or not left[excluded[side]].any():
+            return None
+        left = left * ~excluded[side]
+        gap = (inner[side] - outer[side, excluded[side]].max()) / 2
+        slope = DEPTH / max(gap, DEPTH / STEEPEST)
+        terms += [INTERCEPT, numbers[side % len(lines)]]
+        value += [slope * (gap - inner[side]), slope if side < len(lines) else -slope]
+    faces = Faces(np.arange(len(terms)) // 2, np.array(terms), np.array(value))
+    if not problem.matches(faces).any(axis=1).all():
+        return None
+    return minimize(Fit(replace(problem, ridge=BOX_RIDGE), faces))

@@ -7,26 +7,25 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_random_state
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import FaceClassifier
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Label, Labels
 from .._model.model import Link, Model
 from .._model.term import Term
-from .._observations import take_groups
-from .._table import Table
+from .._table import Table, TableLike
 from .._table.describe import KnownRows
-from .._validation import (
-    check_columns,
-    check_parameters,
-    check_width,
-    is_integer,
+from .._validation.labels import (
+    ClassWeight,
+    take_groups,
     take_inside,
     take_weights,
     take_y,
 )
+from .._validation.parameters import check_parameters, is_integer
+from .._validation.rows import check_columns, check_width
 from ._attributes import face_attributes, term_attributes
 from ._card import fit_card
 from ._edits import (
@@ -177,12 +176,12 @@ class PolyhedralRuleClassifier(FaceClassifier):
         t: int = 4,
         *,
         terms: str = "linear",
-        missing_values: Any = np.nan,
-        monotonic_cst: Any = None,
+        missing_values: object = np.nan,
+        monotonic_cst: ArrayLike | Mapping[str, int] | None = None,
         digits: int = 2,
-        inside: Any = "auto",
-        class_weight: Any = None,
-        random_state: Any = 0,
+        inside: Label = "auto",
+        class_weight: ClassWeight = None,
+        random_state: int | np.random.RandomState | None = 0,
         include: Sequence[Entry] | None = None,
         search: bool = True,
         cuts: Mapping[str | int, ArrayLike] | None = None,
@@ -204,7 +203,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
 
     def fit(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -249,7 +248,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
     def _fit_table(
         self,
         rows: TrainingTable,
-        classes: NDArray[Any],
+        classes: Labels,
         known: KnownRows,
         weight: Floats,
     ) -> None:
@@ -328,7 +327,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
         importances[list(self._importances)] = list(self._importances.values())
         return importances
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: TableLike) -> Floats:
         """Return the probability of each class.
 
         This is the logistic function of `decision_function`, or with three or more
@@ -356,7 +355,7 @@ class PolyhedralRuleClassifier(FaceClassifier):
         in_logits = model.points_per_logit == 1 and model.score_offset is None
         return replace(model, points_per_logit=None) if in_logits else model
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = True

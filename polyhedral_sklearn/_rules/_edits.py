@@ -8,10 +8,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Label
 from .._model.term import Pairs, Term
 from .._table import Cell, RawColumn, read_cells
-from .._validation import is_integer
+from .._validation.parameters import is_integer
 from ._catalogue import Included
 from ._points import ScoreScale
 from ._task import Limits
@@ -73,7 +73,7 @@ def take_include(
     given: Sequence[Entry],
     columns: list[RawColumn],
     names: list[str] | None,
-    classes: list[Any],
+    classes: list[Label],
     limits: Limits,
 ) -> tuple[Included, ...]:
     """Return what `include` asks of each polyhedron, or name the entry at fault."""
@@ -122,7 +122,7 @@ def _read_entry(
     entry: Entry,
     columns: list[RawColumn],
     names: list[str] | None,
-    classes: list[Any],
+    classes: list[Label],
     limits: Limits,
 ) -> Iterator[Included]:
     """Yield a column, or a term once for each of its faces."""
@@ -158,7 +158,7 @@ def _position(key: object, names: list[str] | None, n_columns: int) -> int:
 
 
 def _places(
-    entry: Mapping[str, Any], classes: list[Any]
+    entry: Mapping[str, Any], classes: list[Label]
 ) -> list[tuple[int | None, int | None]]:
     """Return each face that a term must be in, and with many classes whose it is."""
     if "faces" not in entry:

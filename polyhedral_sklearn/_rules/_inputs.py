@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +12,7 @@ from .._table import Cells, RawColumn, Table, TableLike, is_frame, short_decimal
 from .._table.codes import DeclaredCodes, take_codes, with_gaps
 from .._table.describe import FLAG, NUMBER, KnownRows, describe
 from .._table.table import collected, first_time_column, numpy_kinds
-from .._validation import as_numbers
+from .._validation.rows import as_numbers
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ def take_table(X: TableLike) -> TableLike:
 
 def read_rows(
     X: TableLike,
-    missing_values: Any,
+    missing_values: object,
     names: list[str] | None,
     known: KnownRows | None = None,
 ) -> TrainingTable:
@@ -109,7 +108,7 @@ def read_rows(
 
 
 def take_signs(
-    given: Any, rows: TrainingTable, names: list[str] | None, n_classes: int
+    given: object, rows: TrainingTable, names: list[str] | None, n_classes: int
 ) -> Floats:
     """Return `monotonic_cst` as one sign for each column."""
     size, listed = len(rows.columns), given

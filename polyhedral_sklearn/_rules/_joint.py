@@ -43,6 +43,7 @@ class Softmax:
             chance = np.exp(log_softmax(2**power * scores, axis=0)[self._own])
             return -self.weight @ np.log((1 - STRAY) * chance + STRAY / len(scores))
 
+        # From an eighth to four times as sharp, and only roughly: the minimum is flat.
         return minimize_scalar(at, bounds=(-3, 2), options={"xatol": 0.1}).fun
 
     def fit(self, coef: Floats, live: Mask, ridge: float) -> Floats:

@@ -82,6 +82,7 @@ class Measurements:
         # missing cell in new rows counts as a usual one.
         below, above = self._shares
         opposite = below + above > 1 - 1e-9
+        # Of two halves, rounding must not choose: one and the same is tried.
         common = np.array([below > above - 1e-9, below <= above - 1e-9])
         barred = np.where(opposite & common, np.inf, 0)
         squares = sums[..., -1:] / scale

@@ -23,7 +23,7 @@ from scipy.linalg.lapack import dposv
 from .._core.arrays import EPS, Floats, Indices, Mask
 from ._catalogue import Catalogue, Included
 
-INTERCEPT = -1
+INTERCEPT = -1  # in place of the number of a term
 # The penalty is a ridge for squared coefficients well under this, and grows slowly
 # beyond, so that clean data can have steep faces: it is a Student prior.
 TAIL = 9.0

@@ -19,11 +19,11 @@ from ._prices import price_of_size
 STRETCHES = np.geomspace(2 / 3, 3 / 2, 201)
 # An intercept gets more digits only if it would otherwise add this share to the loss.
 INTERCEPT_COST = 0.01
-DOUBLE_DIGITS = 17
+DOUBLE_DIGITS = 17  # more tell no two floats apart
 # Short numbers can put rows exactly on a face, where the order of a sum decides their
 # class. This many roundings are tried for one that does not, before a longer intercept.
 N_ROUNDINGS = 50
-TIE = 1e-9
+TIE = 1e-9  # log-odds; a score that is nearer to zero is rounding
 # Counts and ratings span at most this. No whole numbers at all may lie on a face of
 # such terms. For amounts that would take long intercepts, to prevent very few ties.
 COUNT_SPAN = 100

@@ -57,6 +57,8 @@ class TermSearch:
             block = self._candidates.block(fit)
             tests = [moves.ScoreTests(fit, block, f) for f in range(fit.faces.n_faces)]
             self._swap(fit, tests)
+            # A swap that paid has reopened this size, and the better fit is extended
+            # instead.
             if size not in self._open:
                 self._extend(fit, tests, block)
 

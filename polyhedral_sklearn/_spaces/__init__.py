@@ -1,10 +1,7 @@
 """Kernels: one class for each kind, and the table of their names."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from .given import CallableKernel, Precomputed
-from .kernel import Kernel, scale_error
+from .kernel import Kernel, Params, scale_error
 from .linear import Linear
 from .named import AdditiveChi2, Chi2, Cosine, Laplacian, Polynomial, Sigmoid
 from .rbf import RBF
@@ -32,6 +29,6 @@ def kind_of(name: object) -> type[Kernel]:
     return KINDS.get(name, Kernel) if isinstance(name, str) else Kernel
 
 
-def restored(stored: Mapping[str, Any]) -> Kernel:
+def restored(stored: Params) -> Kernel:
     """Return the kernel that a fitted model keeps as plain data."""
     return kind_of(stored["name"])(stored["name"], stored["params"])

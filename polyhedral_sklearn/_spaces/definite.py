@@ -92,6 +92,7 @@ def rounding_level(
         return None if block.any() else 0.0
     block /= size
     lopsided = float(np.abs(block - block.T).max())
+    # First its own precision, and then float32's, from which it may have been cast.
     for level in error, max(error, 16 * EPS32):
         if linalg.try_cholesky(block, level * np.sqrt(len(rows))) is not None:
             return max(level, lopsided)

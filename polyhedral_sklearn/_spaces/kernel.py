@@ -8,15 +8,15 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import get_config
 
-from .._core.arrays import EPS, Floats, Indices, Matrix, chunks, spread, take
+from .._core.arrays import EPS, PIECE, Floats, Indices, Matrix, chunks, spread, take
 from .._core.cache import Cache
 from .._core.gram import HELD_VALUES, TILE, Gram, KernelGram
 
 KernelName: TypeAlias = str | Callable[..., Any]
+Params: TypeAlias = Mapping[str, Any]  # an estimator's or a kernel's, by name
 Attributes: TypeAlias = dict[str, Any]  # some of a fitted estimator's, by name
 
 _CENTRE_ROWS = 255  # odd, so that a median is a cell; any point amid the rows will do
-_PIECE = 2**18  # entries of X that are copied at once: two megabytes
 _PREDICTION_TILE = 2**17  # kernel values: a megabyte, to stay in the processor's cache
 
 
@@ -57,7 +57,7 @@ class Kernel:
     centred = True
     _diagonal_block: ClassVar[int] = 64  # rows a call; the other values are wasted
 
-    def __init__(self, name: KernelName, params: Mapping[str, Any]) -> None:
+    def __init__(self, name: KernelName, params: Params) -> None:
         self.name, self.params = name, dict(params)
 
     def stored(self) -> dict[str, Any]:
@@ -113,6 +113,7 @@ class Kernel:
     def score_error(self, gram: Gram, state: Attributes, faces: slice) -> float:
         """Bound the difference between a training row's score and `predict`'s."""
         size = np.abs(state["dual_coef_"][faces]).sum(axis=1).max()
+        # Both sides round, in several steps. Too much only costs a second scoring.
         return 16 * gram.noise(np.arange(len(gram))) * state["radius_"] ** 2 * size
 
     def products(
@@ -130,6 +131,7 @@ class Kernel:
             support = sparse.csr_matrix(support)
         self.adapt(support, np.arange(support.shape[0]))
         A, B = self.prepare(support), self.prepare(X)
+        # At eight bytes a value, this leaves room for eight such arrays.
         tile = min(_PREDICTION_TILE, int(get_config()["working_memory"] * 2**20) // 64)
         for part in chunks(coef.shape[1], TILE):
             for span in chunks(X.shape[0], tile // (part.stop - part.start)):
@@ -175,7 +177,7 @@ class RowValues:
 
 def rows_per_chunk(X: Matrix) -> int:
     """Return how many rows make a piece that is quick to copy."""
-    return max(_PIECE * X.shape[0] // max(X.size, 1), 1)
+    return max(PIECE * X.shape[0] // max(X.size, 1), 1)
 
 
 def pieces(X: Matrix, index: Indices) -> Iterator[Matrix]:

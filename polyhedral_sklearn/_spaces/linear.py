@@ -62,6 +62,7 @@ class Linear(Kernel):
 
     def keep(self, X: Matrix, support: Indices, dual_coef: Floats) -> Attributes:
         coef = np.zeros((len(dual_coef), X.shape[1]))
+        # Each piece costs a dense sum, so very wide sparse rows come in larger ones.
         for span in chunks(len(support), max(rows_per_chunk(X), X.shape[1] // 16)):
             coef += dual_coef[:, span] @ self.prepare(take(X, support[span]))
         return {"coef_": coef, "support_vectors_": np.empty((0, 0))}

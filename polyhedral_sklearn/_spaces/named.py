@@ -1,8 +1,7 @@
 """The named kernels that scikit-learn evaluates."""
 
-from collections.abc import Mapping
 from math import frexp, ldexp, sqrt
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import additive_chi2_kernel, pairwise_kernels
 
 from .._core.arrays import EPS, Floats, Indices, Matrix, dense, squared_norms
-from .kernel import Kernel, KernelName, entries, scale_error, used_columns
+from .kernel import Kernel, KernelName, Params, entries, scale_error, used_columns
 
 
 class _Named(Kernel):
@@ -83,7 +82,7 @@ class Sigmoid(_Named):
 class Polynomial(_Named):
     parameters, order = ("gamma", "degree", "coef0"), 2
 
-    def __init__(self, name: KernelName, params: Mapping[str, Any]) -> None:
+    def __init__(self, name: KernelName, params: Params) -> None:
         super().__init__("poly", params)
         self.definite = True if params["coef0"] >= 0 else None
 

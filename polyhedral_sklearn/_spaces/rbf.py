@@ -8,9 +8,7 @@ from scipy import sparse
 from .._core.arrays import EPS, EPS32, Floats, Indices, Matrix, dense, squared_norms
 from .kernel import Kernel, entries, middle, pieces, shifted, used_columns
 
-_CHEAP_COLUMNS = (
-    64  # up to here, computing a value is as quick as fetching a stored one
-)
+_CHEAP_COLUMNS = 64  # up to here, computing a value is as quick as fetching one
 _MOST_ERROR = 1e-9  # beyond this, exponents are computed from differences of rows
 _SINGLE_REACH = 1e5  # float32 knows an exponent this large only to a hundredth
 

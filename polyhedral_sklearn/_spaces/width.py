@@ -1,8 +1,6 @@
 """From an estimator's parameters to a kernel whose width is a number."""
 
-from collections.abc import Mapping
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,10 +15,11 @@ from .._core.arrays import (
     squared_norms,
     take,
 )
-from .._core.ball import FENCE
+from .._core.ball import FENCE, USUAL
 from . import kind_of
 from .kernel import (
     Kernel,
+    Params,
     entries,
     middle,
     pieces,
@@ -35,9 +34,7 @@ _MEDIAN_ROWS = 512  # their pairs fix a median far better than a width needs
 _SWAMPED = 1e4
 
 
-def resolve(
-    params: Mapping[str, Any], X: Matrix, index: Indices, weight: Floats
-) -> Kernel:
+def resolve(params: Params, X: Matrix, index: Indices, weight: Floats) -> Kernel:
     """Return the kernel that an estimator's `params` describe for rows ``X[index]``."""
     name, extra = params["kernel"], dict(params["kernel_params"] or {})
     kind = kind_of(name)
@@ -60,7 +57,7 @@ def resolve(
     return kernel
 
 
-def width_rule(params: Mapping[str, Any]) -> str | None:
+def width_rule(params: Params) -> str | None:
     """Return "scale", "auto" or "median" if one of them sets the kernel's width."""
     width = (params["kernel_params"] or {}).get("gamma", params["kernel_gamma"])
     has_width = "gamma" in kind_of(params["kernel"]).parameters
@@ -102,7 +99,7 @@ def tame(X: Matrix, index: Indices) -> Mask:
     centre = middle(X, index)
     parts = pieces(X, index)
     distance = np.concatenate([squared_norms(shifted(p, centre)) for p in parts])
-    usual = np.quantile(distance, 0.9, method="higher")
+    usual = np.quantile(distance, USUAL, method="higher")
     return np.asarray(distance <= (FENCE**2 * usual or np.inf))
 
 

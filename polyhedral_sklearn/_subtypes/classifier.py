@@ -12,16 +12,11 @@ from sklearn.utils import Tags, check_random_state
 from .._base import FaceClassifier
 from .._core.arrays import Floats, Indices, Mask, Matrix, dense, take
 from .._fit.data import TrainingData
-from .._observations import find_observations, take_groups
+from .._observations import find_observations
 from .._observations.repeats import distinct_rows
-from .._validation import (
-    check_parameters,
-    is_integer,
-    take_inside,
-    take_weights,
-    take_X,
-    take_y,
-)
+from .._validation.labels import take_groups, take_inside, take_weights, take_y
+from .._validation.parameters import check_parameters, is_integer
+from .._validation.rows import take_X
 from .._warnings import warn
 from .clusters import find_clusters, means
 from .cohort import Cohort, find_controls
@@ -117,6 +112,7 @@ class PolyhedralSubtypeClassifier(FaceClassifier):
     n_subtypes_: int
     subtypes_: Indices
     stability_: dict[int, float]
+    coef_: Floats
     _typical: Floats
 
     def __init__(

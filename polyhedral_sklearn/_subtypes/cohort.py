@@ -1,12 +1,11 @@
 """The controls and the patients: which class is which, and which rows are evidence."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import RandomState
-from numpy.typing import NDArray
 
-from .._core.arrays import Floats, Indices, Mask
+from .._core.arrays import Floats, Indices, Labels, Mask
 from .._observations import find_observations
 from .._warnings import warn
 from .clusters import Directions, means
@@ -76,9 +75,7 @@ def _join_alike(runs: Indices, rows: Floats, tight: float) -> Indices:
     return np.append(0, np.cumsum(is_new))[runs]
 
 
-def find_controls(
-    X: Floats, labels: Indices, weight: Floats, classes: NDArray[Any]
-) -> int:
+def find_controls(X: Floats, labels: Indices, weight: Floats, classes: Labels) -> int:
     """Return the position of the controls' label, for ``inside="auto"``."""
     names = classes.tolist()
     if names in ([0, 1], [-1, 1]):  # False and True are equal to the first

@@ -23,6 +23,7 @@ class Standardised(NamedTuple):
 
 def standardise(X: Floats, weight: Floats, control: Mask) -> Standardised:
     """Clip wild cells, drop constant columns, and centre the rest on the controls."""
+    # The usual range is that of the middle nine tenths, which wild cells cannot move.
     low, high = np.quantile(X, [0.05, 0.95], axis=0)
     reach = np.where(high > low, _FENCE * (high - low), np.inf)
     X = X.clip(low - reach, high + reach)

@@ -8,6 +8,8 @@ tables that are handed back to the user.
 
 # ruff: noqa: F401
 from .cells import (
+    EXACT_INTEGERS,
+    MICROSECONDS_A_DAY,
     NAN,
     Cell,
     Cells,

@@ -21,7 +21,8 @@ Series: TypeAlias = Any  # a pandas or polars series, an Arrow column or a vecto
 Cell: TypeAlias = Any  # a str, bool, int or float, or None, as `plain` returns them
 
 NAN = float("nan")  # the one object that stands for every NaN, so that dicts find it
-_DAY = 86_400_000_000  # microseconds
+MICROSECONDS_A_DAY = 86_400_000_000
+EXACT_INTEGERS = 2**53  # from here on, several whole numbers round to one float
 _WHOLE_ENDS = re.compile(r"[(\[]-?\d+\.0, -?\d+\.0[)\]]")
 _KINDS: dict[str, Kind] = {"b": "boolean", "i": "number", "u": "number", "f": "number"}
 _DURATIONS = timedelta, np.timedelta64
@@ -222,7 +223,7 @@ def plain(value: Any) -> Cell:
 
 def whole_if_possible(cell: Cell) -> Cell:
     """Return a float as an int if it is one, and no other int rounds to it."""
-    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
+    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < EXACT_INTEGERS
     return int(cell) if whole else cell
 
 
@@ -235,11 +236,13 @@ def other_spelling(level: Cell) -> str | None:
 def to_days(times: NDArray[Any] | np.datetime64 | np.timedelta64) -> Floats:
     """Return dates as days since 1970, durations as days, and NaT as NaN."""
     ticks = times.astype(f"{times.dtype.kind}8[us]").astype(np.int64)
-    return np.where(np.isnat(times), np.nan, ticks / _DAY)
+    return np.where(np.isnat(times), np.nan, ticks / MICROSECONDS_A_DAY)
 
 
 def date_text(days: float) -> str:
     """Return days since 1970 in ISO form, with only as much of the time as it has."""
     whole, share = divmod(days, 1)
-    moment = np.datetime64(int(whole) * _DAY + round(share * _DAY), "us")
+    moment = np.datetime64(
+        int(whole) * MICROSECONDS_A_DAY + round(share * MICROSECONDS_A_DAY), "us"
+    )
     return str(np.datetime_as_string(moment, unit="auto"))

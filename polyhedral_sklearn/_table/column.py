@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.arrays import EPS32, Floats, Mask
 from .._warnings import warn
-from .cells import NAN, Cell, Cells, Kind, whole_if_possible
+from .cells import EXACT_INTEGERS, NAN, Cell, Cells, Kind, whole_if_possible
 from .float32 import in_float32, other_form, without_twins
 from .table import Table, as_kind
 from .text import fold_text, has_digit, is_placeholder, parse, unparsed
@@ -193,8 +193,7 @@ class RawColumn(NamedTuple):
         for level, number in zip(self.levels, numbers, strict=True):
             if (number := _TRUTH.get(fold_text(level), number)) == number:
                 spelled[number].append(level)
-        # From 2**53 on, several whole numbers have been read as one float.
-        if not spelled or (np.abs(cells.values) >= 2**53).any():
+        if not spelled or (np.abs(cells.values) >= EXACT_INTEGERS).any():
             return cells
         present = ~np.isnan(cells.values)
         distinct, places = np.unique(cells.values[present], return_inverse=True)

@@ -13,7 +13,7 @@ from scipy.stats import chi2_contingency
 
 from .._core.arrays import Floats, Indices, Mask
 from .._warnings import warn
-from .cells import Cell, Cells, whole_if_possible
+from .cells import EXACT_INTEGERS, Cell, Cells, whole_if_possible
 from .codes import DeclaredCodes
 from .column import RawColumn
 from .float32 import short_decimal, short_decimals
@@ -151,7 +151,7 @@ def _numbers_as_levels(
     """Keep the categories that enough rows hold. The cells stay the numbers."""
     finite = np.isfinite(values)
     numbers, inverse = np.unique(short_decimals(values[finite]), return_inverse=True)
-    if (np.abs(numbers) >= 2**53).any():
+    if (np.abs(numbers) >= EXACT_INTEGERS).any():
         raise ValueError(
             f"The column {name!r} has categories beyond 2**53, which a float cannot "
             "tell apart. Convert them to text."

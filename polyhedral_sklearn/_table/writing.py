@@ -14,6 +14,7 @@ from narwhals.dependencies import (
 
 from .._core.arrays import Floats, Mask
 from .cells import (
+    EXACT_INTEGERS,
     Series,
     column_type,
     date_text,
@@ -25,8 +26,6 @@ from .cells import (
 )
 from .frames import cells_of, declared_levels, number_type
 from .table import Table, TableLike, is_frame
-
-_EXACT = 2**53  # float64 holds every whole number up to this
 
 # By column: some rows, and a new cell for each. That is a float (days for a duration),
 # a bool, a level, a datetime in UTC, or None for a missing one.
@@ -132,7 +131,11 @@ def _integer_type(
         return "float64"
     if len(present) < len(new) and isinstance(getattr(column, "dtype", None), np.dtype):
         # NumPy's integers have no missing value.
-        return "object" if (np.abs(column.astype(float)) > _EXACT).any() else "float64"
+        return (
+            "object"
+            if (np.abs(column.astype(float)) > EXACT_INTEGERS).any()
+            else "float64"
+        )
     limits = np.iinfo(own)
     fits = (limits.min <= present) & (present <= limits.max)
     return None if fits.all() else "int64"

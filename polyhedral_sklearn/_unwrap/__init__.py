@@ -8,14 +8,12 @@ the user asked for, and `spellings` which texts an export may take for a categor
 """
 
 from .parts import Parts, read_model, take_apart
-from .source import EXACT_INTEGERS
 from .spellings import PLAIN, Spellings
 from .traced import unfoldable
 from .wanted import facing, wanted_class, warn_if_most_are_dropped
 from .wrappers import WRAPPERS, fold_wrappers, relabelled
 
 __all__ = [
-    "EXACT_INTEGERS",
     "PLAIN",
     "WRAPPERS",
     "Parts",

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -13,9 +12,9 @@ from .._base import FaceClassifier
 from .._model.kernel_model import KernelModel
 from .._model.model import Model
 from .._model.term_model import TermModel
-from .._table import Cell, RawColumn
+from .._table import EXACT_INTEGERS, Cell, RawColumn, TableLike
 from .scaling import Scaling
-from .source import EXACT_INTEGERS, Source
+from .source import Source
 from .steps import raw_column, trace
 from .terms import Readable, fold_columns
 from .traced import Continuous, Encoded, Traced, Unreadable, unfoldable
@@ -75,7 +74,7 @@ class Parts:
         names = None if names is None else list(names)
         return replace(model, n_features=first.n_features_in_, names=names)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> TableLike:
         """Return the rows as the classifier is given them, leaving X as it is."""
         for step in self.steps:
             X = step.transform(deepcopy(X) if _works_in_place(step) else X)
@@ -88,9 +87,9 @@ class Parts:
         The scores then leave its part out.
         """
         model = self.over_terms(fixed)
-        for term in (model.terms[k] for k in model.used()):
+        for term in model.used_terms():
             if any(isinstance(x, int) and abs(x) >= EXACT_INTEGERS for x in term.cases):
-                name = model.names[term.column] if model.names else term.column
+                name = model.column_name(term.column)
                 raise ValueError(
                     f"The column {name!r} has categories beyond 2**53, which a float "
                     "cannot tell apart. Convert them to text."
@@ -209,6 +208,6 @@ def take_apart(estimator: BaseEstimator) -> Parts:
     )
 
 
-def _works_in_place(step: Any) -> bool:
+def _works_in_place(step: BaseEstimator) -> bool:
     params = step.get_params() if hasattr(step, "get_params") else {}
     return any(key.split("__")[-1] == "copy" and not params[key] for key in params)

@@ -7,8 +7,6 @@ from typing import Any
 from .._model.term import in_order
 from .._table import NAN, Cell, Kind, RawColumn, kind_of_cell, plain
 
-EXACT_INTEGERS = 2**53  # from here on, several whole numbers round to one float
-
 
 @dataclass(eq=False)
 class Source:

@@ -5,20 +5,18 @@ is as often the bad class as the good one.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from .._core.arrays import Label
 from .._model.term_model import TermModel
+from .._validation.parameters import SIDES
 from .._warnings import warn
 from .parts import Parts
 from .wrappers import relabelled
 
-# The words that `inside` takes before any label, and the position that each names.
-_SIDES = {"auto": None, "negative": 0, "positive": 1}
 
-
-def wanted_class(parts: Parts, inside_class: Any) -> Any:
+def wanted_class(parts: Parts, inside_class: Label) -> Label:
     """Return the label that `inside_class` names, or else that `inside` named."""
     labels = relabelled(parts.wrappers, parts.inner).classes.tolist()
     if inside_class is not None:
@@ -54,18 +52,18 @@ def _fit_named_the_inside(parts: Parts) -> bool:
                 return False
     # Comparing also catches a parameter that was set after the fit.
     named, inner = parts.classifier.get_params()["inside"], parts.inner
-    if named in _SIDES:
-        return _SIDES[named] == inner.inside
+    if named in SIDES:
+        return SIDES[named] == inner.inside
     return bool(named == inner.classes[inner.inside])
 
 
-def _as_inside(labels: list[Any], position: int) -> Any:
+def _as_inside(labels: list[Label], position: int) -> Label:
     """Return the value of `inside` for a class, whose label may be a reserved word."""
     label = labels[position]
-    return ("negative", "positive")[position] if label in _SIDES else label
+    return ("negative", "positive")[position] if label in SIDES else label
 
 
-def facing(model: TermModel, label: Any) -> TermModel:
+def facing(model: TermModel, label: Label) -> TermModel:
     """Return a two-class model with the class `label` inside."""
     inside = model.classes.tolist()[model.inside]
     if label == inside:
@@ -86,7 +84,7 @@ def facing(model: TermModel, label: Any) -> TermModel:
     )
 
 
-def warn_if_most_are_dropped(accepted: int, total: int, label: Any) -> None:
+def warn_if_most_are_dropped(accepted: int, total: int, label: Label) -> None:
     """Warn if the rows given as `within` are mostly not of the wanted class."""
     if 2 * accepted < total:
         warn(

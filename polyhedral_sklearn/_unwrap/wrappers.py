@@ -21,7 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import FaceClassifier
-from .._core.arrays import EPS, Floats
+from .._core.arrays import EPS, Floats, Label, Labels
 from .._model.model import Link, Model
 from .scaling import FARTHEST, turning_point
 
@@ -42,13 +42,13 @@ class _DepthClassifier(ClassifierMixin, BaseEstimator):
         self.model = model
 
     @property
-    def classes_(self) -> Any:
+    def classes_(self) -> Labels:
         return self.model.classes
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
-    def fit(self, X: Any, y: Any) -> "_DepthClassifier":
+    def fit(self, X: Floats, y: ArrayLike) -> "_DepthClassifier":
         return self
 
     def decision_function(self, X: Floats) -> Floats:
@@ -163,7 +163,7 @@ def _link(calibration: CalibratedClassifierCV) -> Link:
     return Link("isotonic", {"curves": curves})
 
 
-def _with(original: Any, **attributes: Any) -> Any:
+def _with(original: BaseEstimator, **attributes: Any) -> BaseEstimator:
     changed = copy(original)
     vars(changed).update(attributes)
     return changed
@@ -218,7 +218,7 @@ def _around_depth(wrappers: list[BaseEstimator], model: Model) -> BaseEstimator:
     return by_depth
 
 
-def _wins_ties(by_depth: BaseEstimator) -> Any:
+def _wins_ties(by_depth: BaseEstimator) -> Label:
     """Return the first class, or for a threshold the class that reaches it."""
     if isinstance(by_depth, CalibratedClassifierCV):
         return by_depth.classes_[0]

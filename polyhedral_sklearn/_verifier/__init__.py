@@ -12,18 +12,22 @@ from the inside hull. The cut's witness is two points of those hulls, and `named
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
-from typing import Any
 
 import numpy as np
 
 from . import given, named
-from .data import count, inside_rows
-from .proof import ClaimedProof, ClaimedWitness, check_tree, read, witnesses
-
-Certificate = Mapping[str, Any]
+from .data import UserData, count, inside_rows
+from .proof import (
+    Certificate,
+    ClaimedProof,
+    ClaimedWitness,
+    check_tree,
+    read,
+    witnesses,
+)
 
 # Distances are Decimals, which neither overflow nor underflow.
 _ARITHMETIC = Context(prec=40, Emin=MIN_EMIN, Emax=MAX_EMAX)
@@ -32,8 +36,8 @@ _LAST_ROUNDINGS = Decimal("1.00000000000001")  # covers those in adding up a bou
 
 def verify(
     certificate: Certificate | Sequence[Certificate | None] | None,
-    X: Any,
-    y: Any,
+    X: UserData,
+    y: UserData,
     *,
     strict: bool = False,
 ) -> bool:
@@ -100,7 +104,7 @@ def verify(
     return True
 
 
-def _titled(certificate: Any) -> dict[str, Any]:
+def _titled(certificate: object) -> dict[str, object]:
     """Return each proof under the name that an error gives it."""
     entries = {"The certificate": certificate}
     if isinstance(certificate, list | tuple):
@@ -114,7 +118,7 @@ def _titled(certificate: Any) -> dict[str, Any]:
     return proofs
 
 
-def _check(certificates: dict[str, Any], X: Any, y: Any) -> None:
+def _check(certificates: dict[str, object], X: UserData, y: UserData) -> None:
     by_kernel = defaultdict(list)
     for title, certificate in certificates.items():
         with _step(title, "form"):
@@ -129,17 +133,18 @@ def _check(certificates: dict[str, Any], X: Any, y: Any) -> None:
 
 
 def _check_distances(
-    group: list[tuple[str, ClaimedProof, list[ClaimedWitness]]], X: Any
+    group: list[tuple[str, ClaimedProof, list[ClaimedWitness]]], X: UserData
 ) -> None:
     """Check the witnesses of proofs that have one kernel, and so share its values."""
     title, first, _ = group[0]
-    is_given = callable(first.kernel) or first.kernel == "precomputed"
     with _step(title, "kernel"):
         if first.kernel is None:
             raise ValueError("its callable is missing; use load(path, kernel=...)")
-        distances = (given if is_given else named).distances(
-            first.kernel, first.params, X, [w for *_, some in group for w in some]
-        )
+        every = [witness for *_, some in group for witness in some]
+        if callable(first.kernel) or first.kernel == "precomputed":
+            distances = given.distances(first.kernel, first.params, X, every)
+        else:
+            distances = named.distances(first.kernel, first.params, X, every)
     remaining = iter(distances)
     for title, proof, some in group:
         with _step(title, "distance"):

@@ -3,17 +3,27 @@
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
+
+UserData: TypeAlias = Any  # rows or labels, in any container: a frame, a list, Dask's
+Array: TypeAlias = NDArray[Any]  # of numbers of any type, or of objects
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Indices: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Csr: TypeAlias = sparse.csr_matrix
+Points: TypeAlias = Any  # rows: float64, dense or CSR, or a dense array of Fractions
+Scalar: TypeAlias = Any  # a number or a label, of Python's or of NumPy's
 
 # Past the range of every float type; a longer number would take long to convert.
 _MOST_DIGITS = 5000
 _EXACT_INTEGERS = 2**53  # float64 holds every integer up to this one
 
 
-def exact(number: Any) -> Fraction:
+def exact(number: Scalar) -> Fraction:
     """Return the value of a finite real number of any type, or of its decimal text."""
     number = _plain(number)
     number = Decimal(number) if isinstance(number, str) else number
@@ -27,7 +37,7 @@ def exact(number: Any) -> Fraction:
         raise ValueError(f"{number!r:.40} is not a finite real number") from None
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Scalar) -> Scalar:
     """Unwrap a NumPy scalar, which would round an integer to compare it to a float."""
     return value.item() if isinstance(value, np.generic | np.ndarray) else value
 
@@ -36,20 +46,20 @@ _all_plain = np.frompyfunc(_plain, 1, 1)
 _all_exact = np.frompyfunc(exact, 1, 1)
 
 
-def count(X: Any) -> int:
+def count(X: UserData) -> int:
     """Return the number of rows."""
     X = _dask_array(X) if hasattr(type(X), "compute") else X
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
-def _dask_array(X: Any) -> Any:
+def _dask_array(X: UserData) -> UserData:
     """Return a Dask collection as an array of known length, still lazy and exact."""
     if hasattr(type(X), "to_dask_array"):
         X = _of_one_dtype(X).to_dask_array()
     return X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X
 
 
-def inside_rows(y: Any, n_rows: int, rows: Any, inside_class: Any) -> Any:
+def inside_rows(y: UserData, n_rows: int, rows: Indices, inside_class: Scalar) -> Mask:
     """Return a mask of the inside class that is filled in at `rows` only."""
     if count(y) != n_rows:
         raise ValueError(f"X has {n_rows} rows and y has {count(y)}")
@@ -65,7 +75,7 @@ def inside_rows(y: Any, n_rows: int, rows: Any, inside_class: Any) -> Any:
     return inside
 
 
-def take(X: Any, rows: Any) -> Any:
+def take(X: UserData, rows: Indices) -> UserData:
     """Return some rows, in a container that holds them as exactly as X does."""
     if sparse.issparse(X):
         chosen = sparse.csr_matrix((X if X.format == "csc" else X.tocsr())[rows])
@@ -85,7 +95,7 @@ def take(X: Any, rows: Any) -> Any:
     return chosen
 
 
-def cells(table: Any) -> Any:
+def cells(table: UserData) -> Array:
     """Return a dense table as an array, of objects where one dtype might round it."""
     if hasattr(table, "iloc"):
         table = _of_one_dtype(table)
@@ -97,13 +107,13 @@ def cells(table: Any) -> Any:
     return _all_plain(array) if array.dtype == object else array
 
 
-def _of_one_dtype(frame: Any) -> Any:
+def _of_one_dtype(frame: UserData) -> UserData:
     dtypes = set(frame.dtypes if frame.ndim == 2 else [frame.dtype])
     plain = len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype)
     return frame if plain else frame.astype(object)
 
 
-def _as_float64(values: Any) -> Any:
+def _as_float64(values: Array) -> Floats | None:
     """Return real numbers as float64 if that changes none of them, and else None."""
     if values.dtype == object:
         kinds = set(map(type, values.flat))
@@ -123,7 +133,7 @@ def _as_float64(values: Any) -> Any:
     return floats if same.all() else None
 
 
-def points(X: Any, rows: Any) -> Any:
+def points(X: UserData, rows: Indices) -> Points:
     """Return rows of numbers: in float64 if it holds them, and else as Fractions."""
     table = take(X, rows)
     if sparse.issparse(table):
@@ -138,14 +148,14 @@ def points(X: Any, rows: Any) -> Any:
     return _all_exact(table.astype(np.int64) if table.dtype.kind in "mM" else table)
 
 
-def used_columns(table: Any) -> Any:
+def used_columns(table: Csr) -> Csr:
     """Return a CSR matrix without its empty columns, but with at least one column."""
     used, indices = np.unique(table.indices, return_inverse=True)
     shape = table.shape[0], max(len(used), 1)
     return sparse.csr_matrix((table.data, indices, table.indptr), shape)
 
 
-def rows_for_callable(X: Any) -> Any:
+def rows_for_callable(X: UserData) -> Points:
     """Return X as a callable kernel receives it.
 
     A table of real numbers is float64 if that is exact. Otherwise an array keeps its
@@ -165,7 +175,7 @@ def rows_for_callable(X: Any) -> Any:
     return array.astype(object) if array.dtype.kind in "US" else array
 
 
-def _real_table(X: Any) -> Any:
+def _real_table(X: UserData) -> Array | None:
     """Return the cells of X if it is a 2-D table of real numbers, and else None."""
     if not (hasattr(X, "__array__") or all(map(_is_vector, X))):
         return None
@@ -180,5 +190,5 @@ def _real_table(X: Any) -> Any:
     return table if real and table.ndim == 2 else None
 
 
-def _is_vector(row: Any) -> bool:
+def _is_vector(row: object) -> bool:
     return isinstance(row, list | tuple) or len(getattr(row, "shape", ())) == 1

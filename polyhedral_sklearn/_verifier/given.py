@@ -9,12 +9,23 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .data import cells, count, rows_for_callable, take
+from .data import (
+    Array,
+    Csr,
+    Floats,
+    Indices,
+    Mask,
+    Points,
+    UserData,
+    cells,
+    count,
+    rows_for_callable,
+    take,
+)
 from .named import BLOCK, EPS
 from .proof import ClaimedWitness
 
@@ -26,7 +37,10 @@ _RIDGE_STEP = 16  # trades the number of factorisations against a tight bound
 
 
 def distances(
-    kernel: Any, params: Mapping[str, Any], X: Any, witnesses: list[ClaimedWitness]
+    kernel: str | Callable[..., object],
+    params: Mapping[str, object],
+    X: UserData,
+    witnesses: list[ClaimedWitness],
 ) -> list[Decimal]:
     """Bound the distance between the two means of each witness."""
     if callable(kernel):
@@ -49,7 +63,9 @@ def distances(
     return [Decimal(d) for d in np.sqrt(np.abs(sums.squared) + error * size + added)]
 
 
-def _called(kernel: Callable[..., Any], X: Any, these: Any, those: Any) -> Any:
+def _called(
+    kernel: Callable[..., Points], X: Points, these: Indices, those: Indices
+) -> Array:
     values = kernel(X[these], X[those])
     values = values.toarray() if sparse.issparse(values) else np.asarray(values)
     if values.shape != (len(these), len(those)):
@@ -57,15 +73,18 @@ def _called(kernel: Callable[..., Any], X: Any, these: Any, those: Any) -> Any:
     return values
 
 
-def _stored(K: Any, these: Any, those: Any) -> Any:
+def _stored(K: UserData, these: Indices, those: Indices) -> Array:
     table = take(K, these)
-    table = table if sparse.issparse(table) else cells(table)
+    if not sparse.issparse(table):
+        table = cells(table)
     if table.shape[1:] != (count(K),):
         raise ValueError("a precomputed kernel must be a square matrix")
     return table[:, those].toarray() if sparse.issparse(table) else table[:, those]
 
 
-def _rows(witnesses: list[ClaimedWitness], n_rows: int, fewest: int) -> tuple[Any, Any]:
+def _rows(
+    witnesses: list[ClaimedWitness], n_rows: int, fewest: int
+) -> tuple[Indices, Mask]:
     """Return the rows to read, and a mask of those to check for definiteness."""
     used = np.unique(np.concatenate([witness.rows for witness in witnesses]))
     checked = _spread(used, _MOST_CHECKED)
@@ -75,12 +94,12 @@ def _rows(witnesses: list[ClaimedWitness], n_rows: int, fewest: int) -> tuple[An
     return rows, np.isin(rows, checked)
 
 
-def _spread(rows: Any, most: int) -> Any:
+def _spread(rows: Indices, most: int) -> Indices:
     size = min(most, len(rows))
     return rows[np.arange(size, dtype=np.int64) * len(rows) // max(size, 1)]
 
 
-def _coefficients(witnesses: list[ClaimedWitness], rows: Any) -> Any:
+def _coefficients(witnesses: list[ClaimedWitness], rows: Indices) -> Csr:
     """Return a CSR matrix with a row for each witness and a column for each row."""
     used, coef = (np.concatenate(part) for part in zip(*witnesses, strict=True))
     owner = np.repeat(np.arange(len(witnesses)), [len(w.rows) for w in witnesses])
@@ -88,7 +107,7 @@ def _coefficients(witnesses: list[ClaimedWitness], rows: Any) -> Any:
     return sparse.csr_matrix((coef, (owner, np.searchsorted(rows, used))), shape)
 
 
-def _blocks(coef: Any, checked: Any) -> Iterator[tuple[Any, Any, Any]]:
+def _blocks(coef: Csr, checked: Mask) -> Iterator[tuple[list[int], Indices, list[int]]]:
     """Yield blocks that hold each needed pair once, and the witnesses that need them.
 
     Rows that are in the same witnesses have the same partners, and so share a block.
@@ -106,7 +125,7 @@ def _blocks(coef: Any, checked: Any) -> Iterator[tuple[Any, Any, Any]]:
 class _Sums:
     """What is kept of the kernel's values as they pass by, block after block."""
 
-    def __init__(self, coef: Any, checked: Any) -> None:
+    def __init__(self, coef: Csr, checked: Mask) -> None:
         self._coef, self._checked, self._place = coef, checked, np.cumsum(checked) - 1
         self.squared = np.zeros(coef.shape[0])  # coef @ K @ coef
         self.size = np.zeros(coef.shape[0])  # the same, with every term made positive
@@ -115,7 +134,9 @@ class _Sums:
         self._diagonal = np.zeros(len(checked))
         self._least = 0.0
 
-    def add(self, these: Any, those: Any, members: Any, values: Any) -> None:
+    def add(
+        self, these: list[int], those: Indices, members: list[int], values: Array
+    ) -> None:
         values = self._widened(values)
         coef = self._coef[members]
         left, right = coef[:, these].toarray(), coef[:, those].toarray()
@@ -125,7 +146,7 @@ class _Sums:
         if self._checked[these[0]]:
             self.block[self._place[these]] = values[:, self._checked[those]]
 
-    def _widened(self, values: Any) -> Any:
+    def _widened(self, values: Array) -> Floats:
         """Return the values in float64, and note how coarse their own type is."""
         if values.dtype.kind not in "biufO":
             raise ValueError("its values must be real numbers")
@@ -137,7 +158,7 @@ class _Sums:
             raise ValueError("a value is NaN, or is too large for float64")
         return values
 
-    def lengths(self) -> Any:
+    def lengths(self) -> Floats:
         """Return a length for each row, such that errors are relative to their product.
 
         It is √K(x, x), but no less than is usual, as small values come from
@@ -147,14 +168,14 @@ class _Sums:
         return np.sqrt(np.maximum(self._diagonal, max(usual, self._least)))
 
 
-def _asymmetry(block: Any) -> float:
+def _asymmetry(block: Floats) -> float:
     gap = float(np.abs(block - block.T).max())
     if not gap <= _COARSEST:
         raise ValueError(f"it is not symmetric, by {gap:.3g} of its size")
     return gap
 
 
-def _ridge(block: Any, precision: float) -> float:
+def _ridge(block: Floats, precision: float) -> float:
     """Return a ridge that makes `block` definite, and that rounding could explain."""
     most = _COARSEST * np.sqrt(len(block))  # the norm of that many random errors
     ridge, diagonal = min(precision, most), block.diagonal().copy()

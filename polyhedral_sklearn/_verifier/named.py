@@ -8,13 +8,22 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from .data import exact, points, used_columns
+from .data import (
+    Array,
+    Csr,
+    Floats,
+    Points,
+    Scalar,
+    UserData,
+    exact,
+    points,
+    used_columns,
+)
 from .proof import ClaimedWitness
 
 EPS = float(np.finfo(np.float64).eps)
@@ -24,9 +33,14 @@ _ROOM = 1022  # the sum of two numbers under 2**1022 does not overflow
 _NO_MAGNITUDE = -20_000  # the exponent of zero: under that of any number that is read
 _DENSE_ENOUGH = 8  # with a non-zero in every 8 cells, an array is quicker than CSR
 
+Metric = Callable[[Points, Points], Floats]
+
 
 def distances(
-    name: str, params: Mapping[str, Any], X: Any, witnesses: list[ClaimedWitness]
+    name: str,
+    params: Mapping[str, Scalar],
+    X: UserData,
+    witnesses: list[ClaimedWitness],
 ) -> list[Decimal]:
     """Bound the distance between the two means of each witness."""
     if name not in _KERNELS:
@@ -43,7 +57,7 @@ def distances(
     ]
 
 
-def _parameters(params: Mapping[str, Any], keys: set[str]) -> dict[str, Fraction]:
+def _parameters(params: Mapping[str, Scalar], keys: set[str]) -> dict[str, Fraction]:
     if set(params) != keys:
         raise ValueError(f"'kernel_params' must hold exactly {sorted(keys)}")
     values = {key: exact(value) for key, value in params.items()}
@@ -57,7 +71,7 @@ def _parameters(params: Mapping[str, Any], keys: set[str]) -> dict[str, Fraction
     return values
 
 
-def _linear(P: Any, coef: Any) -> Decimal:
+def _linear(P: Points, coef: Floats) -> Decimal:
     P = _from_first(P)
     exponent = _exponent(abs(P).max())
     P, rounding = _scaled(P, -exponent), _rounding(P)
@@ -66,14 +80,14 @@ def _linear(P: Any, coef: Any) -> Decimal:
     return Decimal(length) * Decimal(2) ** exponent
 
 
-def _cosine(P: Any, coef: Any) -> Decimal:
+def _cosine(P: Points, coef: Floats) -> Decimal:
     P = _scaled(_divide_rows(P, _dense(abs(P).max(axis=1))), 0)
     P = _divide_rows(P, np.sqrt(_squared_norms(P)))
     return Decimal(np.linalg.norm(coef @ P) + 4 * _rounding(P))
 
 
 def _poly(
-    P: Any, coef: Any, gamma: Fraction, degree: Fraction, coef0: Fraction
+    P: Points, coef: Floats, gamma: Fraction, degree: Fraction, coef0: Fraction
 ) -> Decimal:
     """Work with the kernel divided by its largest value, ``top**degree``."""
     exponent = _exponent(abs(P).max())
@@ -82,7 +96,7 @@ def _poly(
     top = gamma * Fraction(_squared_norms(P).max()) + coef0 or Fraction(1)
     slope, constant = float(gamma / top), float(coef0 / top)
 
-    def values(span: slice) -> Any:
+    def values(span: slice) -> Floats:
         return (slope * _dense(P[span] @ P.T) + constant) ** power
 
     squared, _ = _quadratic_form(values, coef, BLOCK)
@@ -92,11 +106,11 @@ def _poly(
 
 
 def _exponential(
-    metric: Callable[[Any, Any], Any],
+    metric: Metric,
     order: int,
     shiftable: bool,
-    P: Any,
-    coef: Any,
+    P: Points,
+    coef: Floats,
     gamma: Fraction,
 ) -> Decimal:
     """Handle exp(−gamma · metric), where scaling by s scales `metric` by s**order.
@@ -112,7 +126,7 @@ def _exponential(
     underflow = 8 * sum(P.shape) * TINY * rate
     between = partial(_sparse_metric, metric, order) if sparse.issparse(P) else metric
 
-    def values(span: slice) -> Any:
+    def values(span: slice) -> Floats:
         return np.expm1(-rate * between(P[span], P))
 
     squared, size = _quadratic_form(values, coef, 1 if sparse.issparse(P) else BLOCK)
@@ -123,12 +137,12 @@ def _exponential(
     return Decimal(distance)
 
 
-def _chi2_metric(A: Any, B: Any) -> Any:
+def _chi2_metric(A: Points, B: Points) -> Floats:
     """Return Σ (a − b)² / (a + b), in an order in which no square underflows."""
     return np.array([((a - B) / np.maximum(a + B, TINY) * (a - B)).sum(1) for a in A])
 
 
-def _sparse_metric(metric: Any, order: int, row: Any, B: Any) -> Any:
+def _sparse_metric(metric: Metric, order: int, row: Csr, B: Csr) -> Floats:
     """Add the metric on the columns of one row to that on the others, where it is 0."""
     elsewhere = np.ones(B.shape[1])
     elsewhere[row.indices] = 0
@@ -138,30 +152,30 @@ def _sparse_metric(metric: Any, order: int, row: Any, B: Any) -> Any:
 
 
 def _quadratic_form(
-    values: Callable[[slice], Any], coef: Any, height: int
+    values: Callable[[slice], Floats], coef: Floats, height: int
 ) -> tuple[float, float]:
     """Return ``coef @ K @ coef``, and the same sum with every term made positive."""
     squared = size = 0.0
     for start in range(0, len(coef), height):
         span = slice(start, start + height)
         block = values(span)
-        squared += coef[span] @ block @ coef
-        size += np.abs(coef[span]) @ np.abs(block) @ np.abs(coef)
+        squared += float(coef[span] @ block @ coef)
+        size += float(np.abs(coef[span]) @ np.abs(block) @ np.abs(coef))
     return squared, size
 
 
-def _rounding(P: Any) -> float:
+def _rounding(P: Points) -> float:
     """Bound the relative error of the coefficients and of sums along either axis."""
     return float(2 * P.shape[0] + P.shape[1] + 64) * EPS
 
 
-def _exponent(number: Any) -> int:
+def _exponent(number: Scalar) -> int:
     """Return an e with 2**(e − 2) < number < 2**e."""
     top, bottom = number.as_integer_ratio()
     return int(top.bit_length() - bottom.bit_length() + 1) if top else _NO_MAGNITUDE
 
 
-def _scaled(P: Any, exponent: int) -> Any:
+def _scaled(P: Points, exponent: int) -> Points:
     """Return P · 2**exponent in float64."""
     if P.dtype == object:
         return (P * Fraction(2) ** exponent).astype(np.float64)
@@ -170,7 +184,7 @@ def _scaled(P: Any, exponent: int) -> Any:
     return np.ldexp(P, exponent)
 
 
-def _from_first(P: Any) -> Any:
+def _from_first(P: Points) -> Points:
     """Subtract the first row; from a sparse matrix, only where no row has a zero."""
     if not sparse.issparse(P):
         return P - P[0]
@@ -178,29 +192,29 @@ def _from_first(P: Any) -> Any:
     return _with_data(P, P.data - (P[0].toarray()[0] * full)[P.indices])
 
 
-def _divide_rows(P: Any, by: Any) -> Any:
+def _divide_rows(P: Points, by: Array) -> Points:
     by = np.where(by == 0, 1, by).ravel()
     if sparse.issparse(P):
         return _with_data(P, P.data / np.repeat(by, np.diff(P.indptr)))
     return P / by[:, None]
 
 
-def _squared_norms(P: Any) -> Any:
+def _squared_norms(P: Points) -> Floats:
     return (P.power(2) if sparse.issparse(P) else P**2) @ np.ones(P.shape[1])
 
 
-def _compact(P: Any) -> Any:
+def _compact(P: Points) -> Points:
     if not sparse.issparse(P):
         return P
     P = used_columns(P)
     return P.toarray() if P.shape[0] * P.shape[1] <= _DENSE_ENOUGH * P.nnz else P
 
 
-def _with_data(P: Any, data: Any) -> Any:
+def _with_data(P: Csr, data: Floats) -> Csr:
     return sparse.csr_matrix((data, P.indices, P.indptr), P.shape)
 
 
-def _dense(values: Any) -> Any:
+def _dense(values: Points) -> Array:
     return values.toarray() if sparse.issparse(values) else values
 
 

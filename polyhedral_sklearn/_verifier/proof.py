@@ -1,6 +1,6 @@
 """The part of a certificate that needs no kernel: its form, and its tree."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from itertools import pairwise
 from math import inf
@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .data import exact
+from .data import Array, Floats, Indices, Mask, Scalar, exact
+
+Certificate = Mapping[str, Any]  # with the keys below, if it is well formed
+NamedOrGiven = str | Callable[..., Any] | None  # a file does not hold a callable
 
 CLAIM = ("t", "margin", "kernel", "kernel_params", "inside_class")
 ARRAYS = ("tree", "offsets", "rows", "weights")
@@ -20,21 +23,21 @@ class ClaimedProof(NamedTuple):
 
     t: float
     margin: Fraction
-    kernel: Any
-    params: Mapping[str, Any]
-    inside_class: Any
-    tree: Any
-    offsets: Any
-    rows: Any
-    weights: Any
+    kernel: NamedOrGiven
+    params: Mapping[str, Scalar]
+    inside_class: Scalar
+    tree: Indices
+    offsets: Indices
+    rows: Indices
+    weights: Floats
 
     @property
-    def named_rows(self) -> Any:
+    def named_rows(self) -> Indices:
         """Every row that a branch or a witness names, in ascending order."""
         return np.union1d(self.rows, self.tree[self.tree >= 0])
 
     @property
-    def kernel_key(self) -> tuple[Any, ...]:
+    def kernel_key(self) -> tuple[object, ...]:
         """A key that is equal only for proofs with the same kernel."""
         return tuple(
             (name, (type(value), value) if type(value) in (str, float) else id(value))
@@ -45,11 +48,11 @@ class ClaimedProof(NamedTuple):
 class ClaimedWitness(NamedTuple):
     """Coefficients that sum to 1 on the inside rows and to -1 on the outside rows."""
 
-    rows: Any
-    coef: Any
+    rows: Indices
+    coef: Floats
 
 
-def read(certificate: Any) -> ClaimedProof:
+def read(certificate: object) -> ClaimedProof:
     """Return the parts of a certificate, or raise if it is not well formed."""
     if not isinstance(certificate, Mapping):
         raise ValueError(f"it must be a dict, not {type(certificate).__name__}")
@@ -58,7 +61,9 @@ def read(certificate: Any) -> ClaimedProof:
     return ClaimedProof(*_claim(certificate), *_arrays(certificate))
 
 
-def _claim(certificate: Mapping[str, Any]) -> tuple[float, Fraction, Any, Any, Any]:
+def _claim(
+    certificate: Certificate,
+) -> tuple[float, Fraction, NamedOrGiven, dict[str, Scalar], Scalar]:
     t, margin, kernel, params, label = (certificate[key] for key in CLAIM)
     if not (
         t is None
@@ -76,7 +81,7 @@ def _claim(certificate: Mapping[str, Any]) -> tuple[float, Fraction, Any, Any, A
     return inf if t is None else int(t), exact(margin), kernel, dict(params), label
 
 
-def _arrays(certificate: Mapping[str, Any]) -> tuple[Any, Any, Any, Any]:
+def _arrays(certificate: Certificate) -> tuple[Indices, Indices, Indices, Floats]:
     tree, offsets, rows = (
         _vector(certificate, key, "iu").astype(np.int64) for key in ARRAYS[:3]
     )
@@ -92,7 +97,7 @@ def _arrays(certificate: Mapping[str, Any]) -> tuple[Any, Any, Any, Any]:
     return tree, offsets, rows, weights
 
 
-def _vector(certificate: Mapping[str, Any], key: str, kinds: str) -> Any:
+def _vector(certificate: Certificate, key: str, kinds: str) -> Array:
     values = np.asarray(certificate[key])
     if values.ndim != 1 or not len(values) or values.dtype.kind not in kinds:
         wanted = "numbers" if "f" in kinds else "integers"
@@ -100,7 +105,7 @@ def _vector(certificate: Mapping[str, Any], key: str, kinds: str) -> Any:
     return values
 
 
-def check_tree(proof: ClaimedProof, inside: Any) -> None:
+def check_tree(proof: ClaimedProof, inside: Mask) -> None:
     """Check that each branch has all its children, and that each cut is on one face.
 
     The tree is in preorder. An entry r ≥ 0 branches on row r, with a child for each
@@ -132,7 +137,7 @@ def check_tree(proof: ClaimedProof, inside: Any) -> None:
         raise ValueError(f"the branch on row {path[-1][0]} lacks a child")
 
 
-def witnesses(proof: ClaimedProof, inside: Any) -> list[ClaimedWitness]:
+def witnesses(proof: ClaimedProof, inside: Mask) -> list[ClaimedWitness]:
     """Return each witness as the difference of its two weighted means."""
     result = []
     for k, (rows, weights) in enumerate(
@@ -148,5 +153,5 @@ def witnesses(proof: ClaimedProof, inside: Any) -> list[ClaimedWitness]:
     return result
 
 
-def _split(proof: ClaimedProof, values: Any) -> list[Any]:
+def _split(proof: ClaimedProof, values: Array) -> list[Array]:
     return [values[a:b] for a, b in pairwise(proof.offsets.tolist())]

@@ -8,7 +8,8 @@ from math import inf
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
@@ -17,15 +18,16 @@ from .._core.complete.hull import Hull
 from .._core.problem import Problem
 from .._core.proof import Witness
 from .._fit.estimator import PolyhedralClassifier
+from .._fit.steps import space_of
 from .._observations.repeats import distinct_rows
-from .._spaces.space import make_space
-from .._spaces.width import resolve
-from .._validation import check_parameters
+from .._table import TableLike
+from .._validation.parameters import check_parameters
 
 _Fit = Callable[[int], PolyhedralClassifier]
 
 # Replaces max_nodes="auto", under which a fit may pass over a consistent model.
 _NODES = 1000
+_NEARLY = 1 - 1e-6  # of gamma: a margin that falls short by rounding has reached it
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,11 @@ class FewestFaces:
     n_faces: int | None
     lower: float
     upper: float
-    estimator: Any
+    estimator: BaseEstimator | None
     certificate: dict[str, Any] | None
 
 
-def fewest_faces(estimator: Any, X: Any, y: Any) -> FewestFaces:
+def fewest_faces(estimator: BaseEstimator, X: TableLike, y: ArrayLike) -> FewestFaces:
     """Find a consistent polyhedron, and prove that one face fewer is not enough.
 
     Parameters
@@ -105,7 +107,9 @@ def fewest_faces(estimator: Any, X: Any, y: Any) -> FewestFaces:
     return result
 
 
-def _through_steps(estimator: Any, X: Any, y: Any) -> tuple[FewestFaces, str]:
+def _through_steps(
+    estimator: BaseEstimator, X: TableLike, y: ArrayLike
+) -> tuple[FewestFaces, str]:
     """Return the result for a classifier or a pipeline, and any warning about it."""
     if not isinstance(estimator, Pipeline):
         result = _search(estimator, X, y)
@@ -119,8 +123,8 @@ def _through_steps(estimator: Any, X: Any, y: Any) -> tuple[FewestFaces, str]:
     return replace(result, estimator=pipeline), caveat
 
 
-def _caveat(model: PolyhedralClassifier | None, X: Any, y: Any) -> str:
-    if model is None or model.margin_ >= model.gamma * (1 - 1e-6):
+def _caveat(model: PolyhedralClassifier | None, X: TableLike, y: ArrayLike) -> str:
+    if model is None or model.margin_ >= model.gamma * _NEARLY:
         return ""
     return (
         f"The model with n_faces_={model.n_faces_} makes no training error, but its "
@@ -129,7 +133,7 @@ def _caveat(model: PolyhedralClassifier | None, X: Any, y: Any) -> str:
     )
 
 
-def _reach_of_margin(model: PolyhedralClassifier, X: Any, y: Any) -> str:
+def _reach_of_margin(model: PolyhedralClassifier, X: TableLike, y: ArrayLike) -> str:
     """Say in a sentence whether some polyhedron keeps the `gamma` of a fitted model.
 
     One does, unless an outside row is within twice the margin of the inside hull.
@@ -138,9 +142,8 @@ def _reach_of_margin(model: PolyhedralClassifier, X: Any, y: Any) -> str:
     params = model.get_params(deep=False)
     data = clone(model)._take_training_data(X, y, None, None)
     rows = distinct_rows(data.X, data.labels, data.weight, data.form)
-    kernel = resolve(params, data.X, rows.ids, rows.weight)
-    kernel.centred = True
-    space = make_space(kernel, data.X, rows.ids, params["cache_size"] * 2**20)
+    whole = params | {"max_support": None}  # the claim is about the kernel itself
+    space = space_of(whole, data, rows, rows.weight, shared=False)
     if not space.definite or space.noisy:
         return unknown
     space.set_radius(model.radius_**2)
@@ -157,14 +160,14 @@ def _reach_of_margin(model: PolyhedralClassifier, X: Any, y: Any) -> str:
                 f"No number of faces can reach gamma: row {rows.ids[left[0]]} is too "
                 f"near the hull of class {model.inside_class_}. Lower gamma."
             )
-        if found is None or found.margin < problem.gamma * (1 - 1e-6):
+        if found is None or found.margin < problem.gamma * _NEARLY:
             return unknown
         left, n_faces = left[1:], n_faces + 1
         left = left[found.face.scores(problem.gram, left) > -found.margin]
     return f"Some number of faces can reach gamma, and {n_faces} are enough."
 
 
-def _search(estimator: Any, X: Any, y: Any) -> FewestFaces:
+def _search(estimator: BaseEstimator, X: TableLike, y: ArrayLike) -> FewestFaces:
     params = _shared_parameters(estimator, y)
     unbounded = ImproperPolyhedralClassifier(max_faces=None, **params)
     best: PolyhedralClassifier = unbounded.fit(X, y)
@@ -194,7 +197,7 @@ def _search(estimator: Any, X: Any, y: Any) -> FewestFaces:
     return FewestFaces("exact", upper, lower, upper, best, certificate)
 
 
-def _shared_parameters(estimator: Any, y: Any) -> dict[str, Any]:
+def _shared_parameters(estimator: BaseEstimator, y: ArrayLike) -> dict[str, Any]:
     if not isinstance(estimator, PolyhedralClassifier):
         raise ValueError(
             "estimator must be the proper or the improper classifier, or a Pipeline "

@@ -1,4 +1,4 @@
-"""Certificates as JSON files, which can be read without trusting their author."""
+"""Certificates as plain data: their rows, and JSON files that need no trust."""
 
 import json
 import os
@@ -9,9 +9,11 @@ from typing import Any
 from uuid import uuid4
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._verifier.proof import ARRAYS, CLAIM, read
-from ._values import decode, encode
+from .._core.arrays import Indices
+from .._verifier.proof import ARRAYS, CLAIM, Certificate, read
+from ._values import Json, decode, encode
 
 FORMAT = "polyhedral_sklearn.certificate"
 VERSION = 1
@@ -20,7 +22,7 @@ _Kernel = Callable[..., Any]
 
 
 def save(
-    certificate: Mapping[str, Any] | Sequence[Mapping[str, Any] | None],
+    certificate: Certificate | Sequence[Certificate | None],
     path: str | os.PathLike[str],
 ) -> None:
     """Write a certificate, or the list of a many-class model, to a JSON file.
@@ -114,13 +116,13 @@ def load(path: str | os.PathLike[str], *, kernel: _Kernel | None = None) -> Any:
         raise ValueError(f"{start}: {error}.") from error
 
 
-def _each(convert: Callable[[Any], Any], certificate: Any) -> Any:
+def _each(convert: Callable[[Any], Any], certificate: object) -> Any:
     if isinstance(certificate, list | tuple) and certificate:
         return [None if entry is None else convert(entry) for entry in certificate]
     return convert(certificate)
 
 
-def _to_json(certificate: Any) -> dict[str, Any]:
+def _to_json(certificate: Certificate) -> dict[str, Any]:
     proof = read(certificate)
     return {
         "t": encode(certificate["t"]),
@@ -131,7 +133,7 @@ def _to_json(certificate: Any) -> dict[str, Any]:
     } | {key: getattr(proof, key).tolist() for key in ARRAYS}
 
 
-def _parameter(key: str, value: Any) -> Any:
+def _parameter(key: str, value: object) -> Json:
     try:
         return encode(value)
     except ValueError as error:
@@ -162,7 +164,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return entries
 
 
-def _opened(document: Any) -> Any:
+def _opened(document: object) -> Json:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f"its format is not {FORMAT!r}")
     version = document.get("version")
@@ -176,7 +178,7 @@ def _opened(document: Any) -> Any:
     return document.get("certificate")
 
 
-def _from_json(stored: Any, kernel: _Kernel | None) -> dict[str, Any]:
+def _from_json(stored: object, kernel: _Kernel | None) -> dict[str, Any]:
     if not isinstance(stored, dict) or stored.keys() != {*CLAIM, *ARRAYS}:
         raise ValueError(f"a certificate must have exactly the keys {CLAIM + ARRAYS}")
     if not isinstance(stored["kernel_params"], dict):
@@ -194,8 +196,44 @@ def _from_json(stored: Any, kernel: _Kernel | None) -> dict[str, Any]:
     return certificate
 
 
-def _array(key: str, stored: Any) -> Any:
+def _array(key: str, stored: object) -> NDArray[Any]:
     kinds, dtype = ({int, float}, np.float64) if key == "weights" else ({int}, np.int64)
     if not isinstance(stored, list) or not set(map(type, stored)) <= kinds:
         raise ValueError(f"{key!r} must be a flat list of {dtype.__name__} numbers")
     return np.array(stored, dtype)
+
+
+def conflicts(certificate: Certificate) -> Indices:
+    """Return the training rows that a proof rests on.
+
+    These rows alone cannot be separated. If the data should have been separable, at
+    least one of them has the wrong label. They are not a list of wrong labels: a proof
+    stops at its first contradiction, so most of these rows are usually labelled rightly
+    and most wrong labels are not among them. To find those, rank the rows by how
+    strongly held-out scores disagree with their labels.
+
+    Parameters
+    ----------
+    certificate : dict
+        A ``certificate_``; with three or more classes, one of its entries.
+
+    Returns
+    -------
+    rows : ndarray of shape (n_rows,)
+        Positions in X, in ascending order. Of repeated rows, only the first is named.
+
+    Examples
+    --------
+    >>> from polyhedral_sklearn import ProperPolyhedralClassifier
+    >>> from polyhedral_sklearn.certificates import conflicts
+    >>> X, y = [[0], [1], [2], [8], [9]], [1, 0, 1, 0, 0]
+    >>> model = ProperPolyhedralClassifier(inside="positive").fit(X, y)
+    >>> conflicts(model.certificate_).tolist()
+    [0, 1, 2]
+    """
+    if not isinstance(certificate, Mapping) or "rows" not in certificate:
+        raise ValueError(
+            f"Expected one certificate, got {type(certificate).__name__}. Only a "
+            "refuted fit has one, and with many classes certificate_ is a list."
+        )
+    return np.unique(np.asarray(certificate["rows"], dtype=np.intp))

@@ -9,17 +9,20 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._verifier.data import exact
+
+Json: TypeAlias = Any  # what `json` reads and writes
 
 _ARRAY_KINDS = "biuf"  # the size of a cell of these does not depend on the file
 _MOST_COLLISIONS = 16  # a dict takes time in the square of its keys with one hash
 
 
-def encode(value: Any) -> Any:
+def encode(value: object) -> Json:
     """Return the JSON form of a value, or raise a ValueError if it has none."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and not isfinite(value):
@@ -37,7 +40,7 @@ def encode(value: Any) -> Any:
     raise ValueError(f"a {type(value).__name__} cannot be stored")
 
 
-def decode(stored: Any) -> Any:
+def decode(stored: Json) -> Any:
     """Return the value that `encode` was given, or one that is equal to it.
 
     Each type takes only the content that `encode` writes for it. Its constructor may
@@ -55,32 +58,32 @@ def decode(stored: Any) -> Any:
     return _TYPES[name].read(decode(content))
 
 
-def _list_of(kinds: set[type], content: Any) -> list[Any]:
+def _list_of(kinds: set[type], content: Json) -> list[Any]:
     if not isinstance(content, list) or not set(map(type, content)) <= kinds:
         names = " or ".join(sorted(kind.__name__ for kind in kinds))
         raise ValueError(f"expected a list of {names}")
     return content
 
 
-def _read_ratio(content: Any) -> Fraction:
+def _read_ratio(content: Json) -> Fraction:
     top, bottom = _list_of({int}, content)
     return Fraction(top, bottom)
 
 
-def _read_dict(content: Any) -> dict[Any, Any]:
+def _read_dict(content: Json) -> dict[Any, Any]:
     hashes = Counter(hash(key) for key, _ in _list_of({list}, content))
     if max(hashes.values(), default=0) > _MOST_COLLISIONS:
         raise ValueError("too many keys of a dict have the same hash")
     return dict(content)
 
 
-def _write_array(array: Any) -> Any:
+def _write_array(array: NDArray[Any]) -> Json:
     if array.dtype.kind not in _ARRAY_KINDS or array.dtype.type is np.longdouble:
         raise ValueError(f"an array of {array.dtype} cannot be stored")
     return [array.dtype.name, list(array.shape), encode(array.ravel().tolist())]
 
 
-def _read_array(content: Any) -> Any:
+def _read_array(content: Json) -> NDArray[Any]:
     dtype, shape, cells = content
     if not isinstance(dtype, str) or np.dtype(dtype).kind not in _ARRAY_KINDS:
         raise ValueError(f"an array cannot hold {dtype!r:.40}")

@@ -12,9 +12,9 @@ from .._model.kernel_model import KernelModel
 from .._model.model import Model
 from .._table import Table, TableLike, as_frame, column_names
 from .._unwrap import Parts, take_apart
-from .._validation import check_integer, holds_objects
-from ._arguments import class_positions
-from ._cells import measurements, read_column
+from .._validation.parameters import check_integer
+from .._validation.rows import holds_objects
+from ._inputs import class_positions, measurements, read_column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -27,8 +27,9 @@ Examples
 ['out', 'in', 'out']
 """
 
-from typing import Any
+from collections.abc import Callable
 
+from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -43,6 +44,7 @@ from .. import (
 try:
     from skl2onnx import update_registered_converter, update_registered_parser
     from skl2onnx._parse import _parse_sklearn
+    from skl2onnx.common._topology import Scope, Variable
 
     from ._ensembles import ENSEMBLES, parse_composite
     from ._operator import OPTIONS, Export, convert, parse, set_shapes
@@ -56,13 +58,16 @@ __all__: list[str] = []
 
 
 def _parse_frozen(
-    scope: Any, model: Any, inputs: Any, custom_parsers: Any = None
-) -> Any:
+    scope: Scope,
+    model: BaseEstimator,
+    inputs: list[Variable],
+    custom_parsers: object = None,
+) -> list[Variable]:
     scope.add_options(id(model.estimator), scope.get_options(model) or None)
     return _parse_sklearn(scope, model.estimator, inputs, custom_parsers)
 
 
-def _register(kind: type, parser: Any = parse) -> None:
+def _register(kind: type, parser: Callable[..., list[Variable]] = parse) -> None:
     alias = f"Polyhedral{kind.__name__}"
     update_registered_converter(
         kind, alias, set_shapes, convert, parser=parser, options=OPTIONS

@@ -6,7 +6,6 @@ estimator is converted here, or checked first, or refused.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 from skl2onnx._parse import _parse_sklearn_classifier
 from skl2onnx.common._topology import Scope, Variable
@@ -37,8 +36,8 @@ def parse_composite(
     scope: Scope,
     model: BaseEstimator,
     inputs: list[Variable],
-    custom_parsers: Any = None,
-) -> Any:
+    custom_parsers: object = None,
+) -> list[Variable]:
     """Parse a wrapper or an ensemble. Those of other classifiers are left alone."""
     held = list(_estimators_in(model))
     if not any(isinstance(each, FaceClassifier) for each in held):

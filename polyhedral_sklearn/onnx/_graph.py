@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from onnx import TensorProto
 from onnx.helper import np_dtype_to_tensor_dtype
 from scipy import sparse
@@ -23,7 +24,9 @@ class Graph:
     def __init__(self, scope: Scope, container: ModelComponentContainer) -> None:
         self._scope, self._container = scope, container
 
-    def __call__(self, op: str, *operands: Any, into: Any = None, **more: Any) -> str:
+    def __call__(
+        self, op: str, *operands: Any, into: Variable | None = None, **more: Any
+    ) -> str:
         names = [v if isinstance(v, str) else self._constant(v) for v in operands]
         result: str = into.full_name if into else self._name(op)
         name = self._scope.get_unique_operator_name(op)
@@ -59,7 +62,7 @@ class Graph:
         """Return which numbers are NaN. Early opsets have no IsNaN for float64."""
         return self("Not", self("Equal", x, x))
 
-    def _constant(self, value: Any) -> str:
+    def _constant(self, value: ArrayLike) -> str:
         value, name = np.asarray(value), self._name("constant")
         kind = np_dtype_to_tensor_dtype(value.dtype)
         # A sparse entry takes twice the room of a dense one.
@@ -76,7 +79,7 @@ class Inputs:
     """The columns of X: in one tensor, or in several, as a frame has one for each."""
 
     def __init__(self, graph: Graph, variables: list[Variable], model: Model) -> None:
-        self._graph, self._names = graph, model.names
+        self._graph, self.name = graph, model.column_name
         by_name = {variable.raw_name: variable for variable in variables}
         names = model.names or []
         widths = [(variable.type.shape or [None])[-1] for variable in variables]
@@ -94,11 +97,7 @@ class Inputs:
         pairs = zip(variables, widths, strict=True)
         self._places = dict(enumerate((v, k) for v, n in pairs for k in range(n)))
 
-    def name(self, column: int) -> Any:
-        """Return what to call a column in a message."""
-        return self._names[column] if self._names else column
-
-    def type(self, column: int) -> Any:
+    def type(self, column: int) -> data_types.DataType:
         """Return the type of the tensor that holds a column."""
         if column not in self._places:
             raise ValueError(

@@ -6,7 +6,6 @@ from functools import partial, reduce
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from skl2onnx import get_model_alias
 from skl2onnx._parse import _apply_zipmap, _parse_sklearn
 from skl2onnx.common import data_types
@@ -16,6 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 
+from .._core.arrays import Labels
 from .._model.model import Model
 from .._unwrap import Parts, fold_wrappers, relabelled, take_apart
 from ._faces import face_scores
@@ -55,7 +55,7 @@ class Export:
             model = replace(model, level=moved.level, closed=moved.closed)
         return cls(model, {key: v[0] for key, v in OPTIONS.items()} | (given or {}))
 
-    def labels(self) -> NDArray[Any]:
+    def labels(self) -> Labels:
         """Return the classes as int64 or strings, and last a label that is no class."""
         classes = self.model.classes
         labels = list(range(len(classes))) if self.options["nocl"] else classes.tolist()
@@ -92,7 +92,7 @@ def members(model: BaseEstimator) -> list[BaseEstimator]:
 
 def _declare(
     scope: Scope, export: Export, inputs: list[Variable], outputs: dict[str, type]
-) -> Any:
+) -> list[Variable]:
     operator = scope.declare_local_operator(get_model_alias(Export), export)
     operator.inputs = inputs
     for name, kind in outputs.items():
@@ -113,8 +113,8 @@ def parse(
     scope: Scope,
     model: BaseEstimator,
     inputs: list[Variable],
-    custom_parsers: Any = None,
-) -> Any:
+    custom_parsers: object = None,
+) -> list[Variable]:
     """Declare the operator and its outputs, after any steps inside the wrappers."""
     each = list(map(take_apart, members(model)))
     export = Export.of(each[0], scope.get_options(model))
@@ -140,7 +140,7 @@ def _declare_outputs(
     export: Export,
     inputs: list[Variable],
     wide: bool,
-) -> Any:
+) -> list[Variable]:
     """Declare the outputs that the options ask for, in float64 if `wide`."""
     score_type = data_types.DoubleTensorType if wide else data_types.FloatTensorType
     zipmap = export.options["zipmap"]

@@ -81,10 +81,8 @@ def _probabilities(graph: Graph, model: Model, depth: str) -> str:
     """Return what `predict_proba` of the outermost model gives."""
     assert model.link is not None
     method, params = model.link
-    if method == "softmax":
-        return _softened(graph, model, depth, **params)
-    if method == "temperature":
-        return graph("Softmax", graph("Mul", depth, params["beta"]), axis=1)
+    if softmax := model.link.as_softmax(model.binary):
+        return _softened(graph, model, depth, **softmax)
     curve, size = _sigmoid if method == "sigmoid" else _polyline, len(model.classes)
     each = [
         curve(graph, graph("Gather", depth, np.array([k], np.int64), axis=1), *numbers)

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from .._core.arrays import Floats
 from .._model.hull import RowHull
 from .._table import TableLike
-from .._validation import is_integer
+from .._validation.parameters import check_integer
 from ._problem.optimum import clearances, optima, search
 from ._problem.presolve import presolve
 from ._problem.problem import Constraints, RegionProblem
@@ -96,8 +96,7 @@ def minimize(
     >>> regions.minimize(model, [1], within=X).x.tolist()
     [15.0]
     """
-    if not is_integer(min_rows, 1):
-        raise ValueError(f"min_rows must be an integer >= 1. Got {min_rows!r}.")
+    check_integer("min_rows", min_rows, 1)
     if min_rows > 1 and within is None:
         raise ValueError("min_rows counts rows of within, which was not given.")
     request = read_request(

@@ -18,7 +18,7 @@ from .._table import (
     without_index,
 )
 from .._unwrap import Parts
-from .._validation import is_integer
+from .._validation.parameters import check_integer
 from ._problem.problem import RegionProblem
 from ._problem.sampling import draw, repaired
 from ._request.columns import BoundsLike, PerColumn
@@ -90,8 +90,7 @@ def next_runs(
     >>> regions.next_runs(model, X, (0, 20), n=2, integrality=1).shape
     (2, 1)
     """
-    if not is_integer(n, 1):
-        raise ValueError(f"n must be an integer >= 1. Got {n!r}.")
+    check_integer("n", n, 1)
     request = read_request(
         model,
         bounds=bounds,
@@ -118,7 +117,7 @@ def _columns_read(parts: Parts) -> Mask | bool:
     """Return the columns that a score depends on. Steps and kernels may read any."""
     if parts.steps or not isinstance(card := parts.inner, TermModel):
         return True
-    columns = [card.terms[k].column for k in card.used()]
+    columns = [term.column for term in card.used_terms()]
     return np.isin(np.arange(card.n_features), columns)
 
 

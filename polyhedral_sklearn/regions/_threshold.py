@@ -3,7 +3,6 @@
 from copy import deepcopy
 from decimal import ROUND_UP, Context
 from math import ceil, expm1, log1p
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +15,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from .._core.arrays import Floats
 from .._table import TableLike, with_column_order
 from .._unwrap import wanted_class
+from .._validation.parameters import check_shares
 from ._request.request import two_class_parts
 
 # SQL, ONNX and float32 columns all round a score in their own way, so the threshold
@@ -84,9 +84,7 @@ def limit_false_accepts(
     >>> bool(limited.predict(X[y == 0]).mean() < 0.1)
     True
     """
-    for name, share in {"rate": rate, "confidence": confidence}.items():
-        if not (isinstance(share, Real) and 0 < share < 1):
-            raise ValueError(f"{name} must be between 0 and 1. Got {share!r}.")
+    check_shares(rate=rate, confidence=confidence)
     parts = two_class_parts(model)
     fitted = parts.model
     classes = fitted.classes.tolist()

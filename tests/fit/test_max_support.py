@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
 
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
-from polyhedral_sklearn._validation import SOLVERS
+from polyhedral_sklearn._validation.parameters import SOLVERS
 from polyhedral_sklearn.certificates import verify
 from polyhedral_sklearn.datasets import make_polyhedron
 

@@ -8,7 +8,7 @@ from oracles import noisy_problem
 from sklearn.exceptions import NotFittedError
 
 from polyhedral_sklearn import ProperPolyhedralClassifier as Proper
-from polyhedral_sklearn._validation import SOLVERS
+from polyhedral_sklearn._validation.parameters import SOLVERS
 from polyhedral_sklearn.datasets import make_polyhedron
 
 

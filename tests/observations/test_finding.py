@@ -8,7 +8,8 @@ from imblearn.over_sampling import ADASYN, SMOTE, SMOTENC, BorderlineSMOTE
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
-from polyhedral_sklearn._observations import find_observations, take_groups
+from polyhedral_sklearn._observations import find_observations
+from polyhedral_sklearn._validation.labels import take_groups
 
 
 def find(X, y, weight=None):
@@ -139,6 +140,14 @@ def test_interpolated_rows_hand_their_weight_to_the_real_ones(sampler, d, dtype)
     assert (weight[rows >= 700] == 0).mean() > 0.95
     expected = np.bincount(y) * np.count_nonzero(weight) / len(y)
     np.testing.assert_allclose(np.bincount(y[rows], weight), expected)
+
+
+def test_interpolated_rows_are_found_in_a_class_of_several_blocks():
+    y = np.arange(2800) < 200
+    X = np.random.default_rng(0).standard_normal((2800, 6)) + y[:, None]
+    weight = find(*SMOTE(random_state=0).fit_resample(X, y)).weight
+    assert (weight[:2800] > 0).mean() > 0.98
+    assert (weight[2800:] == 0).mean() > 0.9
 
 
 @pytest.mark.parametrize("saved", ["whole numbers", "three decimals"])

@@ -10,6 +10,7 @@ import exact
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from exact import NAMED, WIDE, float_below
 from scipy import sparse
@@ -182,6 +183,17 @@ def test_any_magnitude_against_exact_arithmetic(name):
         weights = rng.uniform(size=len(y)) * 10 ** rng.uniform(-300, 300)
         held = sparse.csr_array(X) if rng.integers(4) == 0 else X
         assert check_against_exact(name, params, held, X, y, weights), (X, params)
+
+
+@pytest.mark.parametrize("name", NAMED)
+@pytest.mark.parametrize("form", ["very sparse", "arrow"])
+def test_other_containers_against_exact_arithmetic(name, form):
+    rng, y = np.random.default_rng(0), np.arange(12) % 2
+    X = np.diag(rng.uniform(1, 2, 12))
+    X[:3, 0] = 0.5
+    held = sparse.csr_array(X) if form == "very sparse" else pa.table(pd.DataFrame(X))
+    params = exact.draw_params(name, rng, 1.0)
+    assert check_against_exact(name, params, held, X, y, np.ones(12))
 
 
 @pytest.mark.parametrize("name", NAMED)

@@ -101,6 +101,7 @@ class Hull:
                 witness = checked_witness(gram, inside, support, np.abs(coef), gamma)
                 if witness is not None:
                     return witness, True
+            # In exact arithmetic each round shortens the pair, so this is a stall.
             if not 0 < length < shortest * (1 - 1e-12):
                 break
             shortest, coef = length, coef / length
@@ -112,11 +113,13 @@ class Hull:
             near = _joined(support[coef > 0], self.pool[largest(-heights, count)])
             if len(outside) > _ACTIVE_ROWS:
                 active = _joined(support[coef < 0], outside[largest(beyond, count)])
+            # A narrower gap could be rounding, as lengths come from squares.
             if gap > 1e-8:
                 margin = min(gamma, gap / 2)
                 face = Face(support, coef, margin - floor)
                 mean_gap = heights.sum() / len(heights) - ceiling
                 best = Separator(face, outside, near, margin, length, mean_gap)
+            # The gap is wide enough, or it has met the length, which bounds it.
             if gap >= min(max(2 * gamma, slack * length), length * (1 - 1e-7)):
                 return best, True
         return best, False
@@ -174,6 +177,7 @@ def _joined(some: Indices, others: Indices) -> Indices:
 def _fast_nnls(system: Floats, target: Floats) -> Floats:
     """Return the least-squares solution that has no negative entry, or else zeros."""
     try:
+        # Ten times its default limit, which nearly dependent rows can reach.
         return nnls(system, target, maxiter=30 * system.shape[1])[0]
     except (RuntimeError, np.linalg.LinAlgError):
         return np.zeros(system.shape[1])

@@ -79,6 +79,7 @@ class Pools:
         used += unit * self._approach(point)
         room = max(separator.length - 2 * self.problem.gamma, 0)
         used *= -_DECAY / (room + _LEAST_ROOM * unit * self._spread)
+        # Lower exponents add nothing to `_SOLVE_WORK`, and would underflow.
         work = np.exp(used.clip(-30, 0).astype(np.float32)) + _SOLVE_WORK
         work[distance <= -2 * CLEAR] = np.inf
         return work
@@ -128,6 +129,7 @@ def _whitened(problem: Problem, inside: Indices, outside: Indices) -> Floats:
     sampled = sampled[problem.inside[rows]]
     mean = sampled.mean(axis=0)
     transform, _ = whitening(sampled - mean, problem.gamma)
+    # The clip keeps the squares of a wild row within float32.
     return ((span.project(problem.gram, outside) - mean) @ transform).clip(-1e9, 1e9)
 
 

@@ -105,6 +105,7 @@ class Moments:
     def _outer(self, mask: Mask) -> Floats:
         rows = np.flatnonzero(mask)
         total = np.zeros_like(self._second)
+        # In pieces, so that the active rows are never copied whole.
         for span in chunks(len(rows), 4096):
             part = take(self._features, rows[span])
             root = np.sqrt(self._cost[rows[span]]).astype(part.dtype)
@@ -118,6 +119,7 @@ class Moments:
 
 def regularised(scatter: Floats) -> Floats:
     """Return the Cholesky factor of I + scatter."""
+    # Beside a huge scatter the 1 is lost, so its rounding is added too.
     return linalg.cholesky(scatter, 1 + 1e-14 * np.abs(scatter.diagonal()))
 
 

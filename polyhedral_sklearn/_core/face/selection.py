@@ -1,16 +1,24 @@
-"""Which rows to solve for, and which to score, given their slacks.
+"""Which rows to solve for and to score, given their slacks, and by which method.
 
-Both are chosen by rank and not by distance from the margin. In a kernel's space most
-rows can lie just beyond the margin, and yet never reach it.
+Rows are chosen by rank and not by distance from the margin. In a kernel's space most
+rows can lie just beyond the margin, and yet never reach it. No method changes the
+objective.
 """
 
 import numpy as np
 
 from ..arrays import Floats, Indices, Mask, draw
+from ..problem import Face
+from .blocks import solve_by_blocks
+from .dual import FACTOR_SPEED, TYPICAL_PRODUCTS, solve_directly, solve_iteratively
+from .objective import OPTIMAL, FaceProblem, Solution
+from .primal import solve_primal
+from .sketch import Sketch, sketch_of
 
 FEW_ROWS = 128  # a round with fewer new rows costs mainly its overhead
 _FRINGE = 1.1  # rows in a working set for each active one; products cost its square
 _POOL = 4  # rows scored in a round for each active one, at about the cost of solving
+DIRECT_ROWS = 640  # a Cholesky factorisation of more costs more than iterating
 
 
 def near_margin(slack: Floats) -> Mask:
@@ -46,3 +54,31 @@ def _highest(slack: Floats, count: int) -> Mask:
     """Mark the `count` highest slacks and their ties, but none that is unknown."""
     least = np.partition(slack, -count)[-count] if count < len(slack) else -np.inf
     return (slack >= least) & (slack > -np.inf)
+
+
+def solve_rows(
+    rows: FaceProblem, slack: Floats, face: Face | None, sketch: Sketch | None
+) -> Solution:
+    """Solve by the cheapest method, going on from `face` or else from its `slack`."""
+    size = len(rows.ids)
+    if suits_primal(rows):
+        # Only at the optimum are the dual weights the face's coefficients.
+        return solve_primal(rows._replace(goal=OPTIMAL), slack)
+    if size <= DIRECT_ROWS or rows.goal <= OPTIMAL:
+        return solve_directly(rows, slack)
+    coef = None
+    if face is not None:
+        coef = np.bincount(face.support, face.coef, len(rows.gram))[rows.ids]
+    if not rows.gram.holds(size):
+        return solve_by_blocks(rows, slack, coef)
+    return solve_iteratively(rows, slack, coef, sketch or sketch_of(rows, slack))
+
+
+def suits_primal(rows: FaceProblem) -> bool:
+    """Return whether factorising in the coordinates beats iterating on the rows."""
+    size, width, filled = len(rows.ids), rows.gram.dimension, rows.gram.entries_per_row
+    if size <= width:
+        return False
+    factorising = (size * filled**2 + width**3 / 3) / FACTOR_SPEED
+    iterating = TYPICAL_PRODUCTS * 2 * size * filled
+    return width <= DIRECT_ROWS or factorising <= iterating

@@ -33,6 +33,7 @@ def sketched_start(rows: FaceProblem, slack: Floats) -> tuple[Sketch, Floats]:
     """
     sketch = sketch_of(rows, slack, most=_FIRST_RANK)
     slack = _best_slack(rows, sketch, slack)
+    # A large sketch is a preconditioner, which is of use only if tiles can be held.
     if rows.gram.holds(int(np.count_nonzero(slack > 0)) // 2):
         sketch = sketch_of(
             rows, slack, sketch.residual + sketch.residual.mean() + 1e-12
@@ -57,6 +58,7 @@ def sketch_of(
     rank = 1 + 3 * np.sqrt(active.sum() * np.log1p(rows.cost.mean()))
     rank = int(min(rank, HELD_VALUES // len(slack), most))
     candidates = rows.ids[draw(chance * active, rank)[0]]
+    # A pivot within the error of the values would describe only that error.
     span = span_of(gram, candidates, rank, 100 * gram.rough_error if rough else 1e-9)
     features = span.project(gram, rows.ids, rough)
     return Sketch(features, span.residual(gram, rows.ids, features))

@@ -7,10 +7,16 @@ import numpy as np
 from ..arrays import Floats, Indices, draw, spread
 from ..problem import Face
 from .dual import solve_directly
-from .methods import DIRECT_ROWS, suits_primal
 from .objective import LOOSE_GAP, FaceProblem
 from .primal import solve_primal
-from .selection import FEW_ROWS, near_margin, next_rows, pool_of
+from .selection import (
+    DIRECT_ROWS,
+    FEW_ROWS,
+    near_margin,
+    next_rows,
+    pool_of,
+    suits_primal,
+)
 from .sketch import Sketch, sketched_start
 from .streamed import solve_streamed
 
@@ -53,6 +59,7 @@ def sampled_face(rows: FaceProblem) -> Face:
     """Return the face of a sample of rows that have coordinates."""
     few = _sample(rows, _SAMPLE_ROWS)._replace(gram=rows.gram.coarse())
     face = solve_primal(few, np.ones(len(few.ids))).face
+    # Each pass over all rows is dear, so a share of them takes the early steps.
     if rows.gram.streams(len(rows.ids)) and len(rows.ids) > 4 * _SAMPLE_ROWS:
         face = solve_streamed(_sample(rows, len(rows.ids) // 8), face).face
     return face

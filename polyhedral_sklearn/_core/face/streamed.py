@@ -30,7 +30,7 @@ def solve_streamed(rows: FaceProblem, start: Face) -> Solution:
     def evaluate(place: Floats) -> tuple[Point, Floats]:
         """A place is the normal and then the intercept. Return half the slope too."""
         normal, intercept = place[:-1], place[-1]
-        slack, pull, total = gram.sweep(near, normal, intercept, rough)
+        slack, pull, total = gram.sweep(near.ids, near.sign, near.cost, place, rough)
         return Point(normal, normal, intercept, slack), np.append(normal - pull, -total)
 
     place = np.append(gram.normals(start.coef, start.support), start.intercept)
@@ -47,6 +47,8 @@ def solve_streamed(rows: FaceProblem, start: Face) -> Solution:
         gap = -2 * slope @ step / max(objective, 1e-300)
         if gap > goal:
             kept = np.flatnonzero(point.slack > -reach - np.sqrt(gap))
+            # Dropping rows empties the cache, so it must save much, and for several
+            # steps.
             if TILE < len(kept) < 0.7 * len(near.ids) and gap > 10 * goal:
                 near, point = near.take(kept), point._replace(slack=point.slack[kept])
             target, next_slope = evaluate(place + step)
@@ -73,6 +75,7 @@ def _inverse_hessian(
 ) -> Operator:
     """Estimate it from some active rows: more of them, the more that a pass costs."""
     rank, chance = int(gram.dimension), rows.cost * (slack > 0)
+    # A scatter needs a few rows for each dimension, and gains little from more.
     count = int(np.clip(len(slack) // 12, 4 * rank + 1024, 32 * rank + 1024))
     active = np.flatnonzero(chance) if chance.any() else np.arange(len(slack))
     drawn, cost = draw(rows.cost[active], count)

@@ -5,7 +5,6 @@ import numpy as np
 from ..arrays import Floats, Indices, Mask
 from ..gram import EXACT_ROWS
 from ..problem import Face, Polyhedron, Problem
-from .methods import DIRECT_ROWS, solve_rows, suits_primal
 from .objective import (
     GAP,
     LOOSE_GAP,
@@ -16,7 +15,7 @@ from .objective import (
     loss,
     may_be_rough,
 )
-from .selection import next_rows, pool_of
+from .selection import DIRECT_ROWS, next_rows, pool_of, solve_rows, suits_primal
 from .start import ALL_AT_ONCE, Start, cold_start, sampled_face, warm_start
 from .streamed import solve_streamed
 

@@ -52,6 +52,7 @@ class Rule:
     @property
     def most_visits(self) -> int:
         """The most visits, the first included, that leave w above the threshold."""
+        # A quotient that should be whole must not be rounded down.
         return int((1 + 1e-8) / (self.gain * self.threshold**2))
 
     def added_mass(

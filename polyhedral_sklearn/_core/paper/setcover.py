@@ -9,10 +9,9 @@ from typing import Literal
 
 import numpy as np
 
-from ..arrays import Floats, Mask, chunks
+from ..arrays import PIECE, Floats, Mask, chunks
 
 NoCover = Literal["none", "unknown"]
-_UNPACKED = 2**18  # bits that are held as bytes at once
 
 
 def pack(flags: Mask) -> int:
@@ -89,14 +88,14 @@ def find_cover(
 def _weighed(sets: Sequence[int], weight: Floats) -> Floats:
     """Return the total weight of each set's elements."""
     totals = np.zeros(len(sets))
-    for span in chunks(len(sets), _UNPACKED // len(weight)):
+    for span in chunks(len(sets), PIECE // len(weight)):
         totals[span] = unpack(sets[span], len(weight)) @ weight
     return totals
 
 
 def _transposed(sets: Sequence[int], size: int) -> list[int]:
     """Return, for each element, the bitmask of the sets that hold it."""
-    step = 8 * max(_UNPACKED // size, 1)
+    step = 8 * max(PIECE // size, 1)
     parts = [
         np.packbits(unpack(sets[span], size), axis=0, bitorder="little")
         for span in chunks(len(sets), step)

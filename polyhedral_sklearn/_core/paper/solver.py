@@ -33,6 +33,7 @@ def solve(
         return first
     other = problem.around(1 - problem.label)
     second, also_lost = _solve_side(LP(other, rule, lattice), options, report)
+    # A tie that only rounding breaks goes to the first side.
     return second if also_lost < lost * (1 - 1e-9) else first
 
 

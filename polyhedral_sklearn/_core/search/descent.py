@@ -39,6 +39,7 @@ class Task(NamedTuple):
 
     @property
     def is_one_batch(self) -> bool:
+        # Drawing a batch from hardly more rows would add noise, and save no time.
         return len(self.sign) <= 1.5 * _BATCH
 
     def depth(self, faces: Floats) -> Floats:
@@ -71,6 +72,7 @@ def descend(task: Task, n_faces: int, seed: int) -> Floats:
     # the sides start with equal mean costs.
     means = [task.cost[task.sign == side].mean() for side in (1, -1)]
     lift = coarse(min(means) / np.where(task.sign > 0, *means))
+    # Twice as many faces at first, since some never find a place of their own.
     faces = _first_faces(task, n_faces + min(n_faces, 16), rng)
     for done, span in enumerate(pairwise(np.linspace(0, 1, rounds + 1))):
         renew = renewing and 0 < done < rounds - 1
@@ -107,6 +109,7 @@ def finish(task: Task, faces: Floats, seed: int) -> Floats:
     penalty = (faces**2 @ task.metric).sum(axis=1)
     objective = _loss(task.sign, task.depth(faces)) @ task.cost + penalty
     best = _prune(task, faces[objective.argmin()], task.cost, n_faces, True)
+    # Only the end of the schedule: the faces need to settle, not to move.
     best = _round(task, best[None], task.cost[None], (0.7, 1.0), rng)[0]
     rejects = task.points.scores(best).min(axis=1) < 0
     return best[rejects] if rejects.any() else best[:1]
@@ -122,6 +125,7 @@ def _first_faces(task: Task, count: int, rng: np.random.Generator) -> Floats:
     centre = task.points.combine(inside / inside.sum())
     seeds = rng.choice(np.flatnonzero(task.sign < 0), (len(task.seen), count))
     faces = centre - task.points.rows(seeds)
+    # Short normals, with the mean inside, leave every row within the margin at first.
     faces /= 3 * np.linalg.norm(faces, axis=2, keepdims=True) + 1e-6
     faces[..., -1] = 0.5 - faces[..., :-1] @ centre[:-1]
     return faces.astype(np.float32)
@@ -137,6 +141,7 @@ def _round(
     """Take the steps of one `span` of the schedule, which runs from 0 to 1."""
     total = cost.sum(axis=1).mean()
     batches = _batches(task, *_draw(task, faces, cost / total, rng))
+    # The cap keeps the squared gradient within float32.
     metric = np.minimum(task.metric / total, 1e6).astype(np.float32)
     # One face may take all of a step, so the more faces, the shorter the step.
     pace = 0.1 if task.is_one_batch else 0.36 / max(faces.shape[1], 4) ** (1 / 3)
@@ -204,10 +209,12 @@ def _draw(
     if task.is_one_batch:
         return np.arange(len(task.sign))[None], cost[:, None]
     count = min(_STEPS // 2, 4 * len(task.sign) // _BATCH)
+    # It starts half a margin out, and levels off for rows that are far wrong.
     nearness = (1.5 - task.sign * task.depth(faces)).clip(0, 2).mean(axis=0)
     chance = cost.max(axis=0) * (nearness + 0.03)
     edges = np.cumsum(chance)
     spacing = edges[-1] / (count * _BATCH)
+    # Even steps from a random start: every heavy row is drawn, and none by rounding.
     ticks = (np.arange(count * _BATCH) + rng.uniform(0.01, 0.99)) * spacing
     rows = rng.permutation(edges.searchsorted(ticks).reshape(_BATCH, count).T)
     return rows, cost.take(rows, axis=1) * (count * spacing / chance[rows])
@@ -269,6 +276,7 @@ def _refill(
     depth = scores.min(axis=0)
     burden = (scores == depth) @ (cost * _loss(task.sign, depth))
     parents = np.resize(np.argsort(-burden, kind="stable"), count - len(faces))
+    # Twins with equal gradients would never part, so each new one is moved a little.
     nudge = rng.standard_normal((len(parents), faces.shape[1]))
     nudge *= 0.1 * np.sqrt((faces[parents] ** 2).mean(axis=1, keepdims=True))
     return np.vstack([faces, faces[parents] + nudge.astype(np.float32)])

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices
 
-FOLDS = 5
+FOLDS = 5  # as in scikit-learn: a copy sees most rows, and five copies are affordable
 
 
 def deal(

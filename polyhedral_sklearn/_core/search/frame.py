@@ -104,6 +104,7 @@ def _rescaled(gram: Gram, rows: Indices, gamma: float) -> Frame:
     mean = share @ columns
     squares = columns.power(2) if sparse.issparse(columns) else columns**2
     variance = np.maximum(share @ squares - mean**2, 0)
+    # The ridge is up to a twentieth of the typical variance, so this adds about that.
     scale = coarse(1 / np.sqrt(variance + 20 * ridge_of(variance, gamma)))
     matrix, ones = columns @ sparse.diags(scale), np.ones((len(rows), 1))
     if sparse.issparse(matrix):
@@ -123,6 +124,7 @@ def _fitted(gram: Gram, rows: Indices, scale: Floats, place: Floats) -> Face:
         lambda coef: scale * ((coef - coef.mean()) @ columns),
         lambda normal: (scores := columns @ (scale * normal)) - scores.mean(),
     )
+    # The descent knows the normal no better than this.
     coef = lsqr(combine, place[:-1] * scale**2, atol=1e-4, btol=1e-4)[0]
     coef -= coef.mean()
     return Face(rows, coef, float(place[-1] - gram.combine(coef, rows, rows).mean()))

@@ -155,6 +155,7 @@ def _face_counts(options: Options) -> list[int]:
     counts = [min(options.first_faces, top)]
     while (last := counts[-1]) < top:
         stop = min(options.chosen_faces, top) if last < options.chosen_faces else top
+        # Few faces are cheap, so their number grows faster.
         counts.append(int(min(last * (4 if last <= 4 else 2), stop)))
     return counts
 

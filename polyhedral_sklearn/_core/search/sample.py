@@ -56,6 +56,7 @@ class Sample:
         That is not so in a curved space, nor for sparse rows in very many columns.
         """
         gram = self.problem.gram
+        # Dense coordinates may take up to eight times the room of the sparse rows.
         return self.dimension < len(gram) or (
             self.dimension <= 8 * gram.unprojected.entries_per_row < np.inf
         )

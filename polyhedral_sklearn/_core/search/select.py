@@ -92,6 +92,7 @@ def loss(sample: Sample, labels: Sequence[int], depths: Floats) -> Floats:
     is_own = np.equal.outer(labels, sample.labels[sample.held_out])
     if len(labels) == 1:
         is_own, depths = np.vstack([is_own, ~is_own]), np.vstack([depths, -depths])
+    # This floor and that of the exponent keep float32 from overflow and subnormals.
     behind = np.maximum(depths - depths.max(axis=0), -1e9).astype(np.float32)
 
     weight = sample.held_weight * is_own.any(axis=0)

@@ -11,10 +11,9 @@ from sklearn.calibration import CalibratedClassifierCV
 from ..._model.term import Term
 from ..._table import TableLike
 from ..._unwrap import Parts, take_apart
-from .._arguments import column_names
-from .._totals import total_at_zero
+from .._inputs import column_names
 from .outcomes import Outcomes
-from .points import exact_faces, points_card, reachable_totals
+from .points import exact_faces, points_card, reachable_totals, total_at_zero
 from .risk import depths, never_failed, probabilities, training_depths, unmoved_decision
 from .rounding import write_rules
 from .wording import Wording
@@ -64,7 +63,7 @@ class CardContent:
             exact_faces(model) if self.points else write_rules(model, X).inequalities
         )
         self.wording = Wording(model, faces, self.names)
-        terms = [model.terms[k] for k in model.used()]
+        terms = model.used_terms()
         if self.points:
             terms += [term for lines in self.points.lines for term, _ in lines]
         self.outcomes = None if y is None else Outcomes(model, terms, X, y)

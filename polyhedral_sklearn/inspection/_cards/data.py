@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._table import RawColumn, TableLike, date_text
+from ..._table import TableLike, date_text
 from .content import CardContent
 from .risk import link_of
 
@@ -102,7 +102,7 @@ def _face(card: CardContent, face: int) -> Json:
 def _term(card: CardContent, face: int, place: int) -> Json:
     term = card.model.terms[place]
     # With the stray spellings as fills, a plain reader is right on the fitted table.
-    spellings = card.model.schema.get(term.column, RawColumn()).spellings
+    spellings = card.model.raw(term.column).spellings
     filled = replace(term, fills=(*term.fills, *spellings))
     fields = filled.to_dict(card.names[term.column])
     return fields | {"coef": card.model.coef[face, place]} | card.line(face, term)
@@ -111,8 +111,8 @@ def _term(card: CardContent, face: int, place: int) -> Json:
 def _columns(card: CardContent) -> list[Json]:
     """Return how the model reads the cells of each column that it uses."""
     columns = []
-    for j in sorted({card.model.terms[k].column for k in card.model.used()}):
-        raw = card.model.schema.get(j, RawColumn()).as_written()
+    for j in sorted({term.column for term in card.model.used_terms()}):
+        raw = card.model.raw(j).as_written()
         fields = {key: getattr(raw, key) for key in _COLUMN_KEYS}
         if raw.kind == "date":
             fields |= {

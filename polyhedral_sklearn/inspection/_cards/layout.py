@@ -62,6 +62,7 @@ def percent(share: float) -> str:
     """Return a chance in percent, with a decimal near either end."""
     if not 0.001 <= share <= 0.999:
         return "<0.1%" if share < 0.5 else ">99.9%"
+    # From 9.95% on, the decimal form would read 10.0%.
     return f"{share:.1%}" if min(share, 1 - share) < 0.0995 else f"{share:.0%}"
 
 

@@ -11,9 +11,8 @@ from ..._core.arrays import Floats, Indices
 from ..._model.term import Term
 from ..._model.term_model import TermModel
 from ..._table import TableLike
-from .._arguments import class_positions
-from .._cells import term_values
-from .._totals import total_at_zero
+from .._inputs import class_positions, term_values
+from .points import total_at_zero
 from .risk import depths, probabilities
 
 # Bands are about tenths of the rows, as is usual, but a rate from fewer rows than this

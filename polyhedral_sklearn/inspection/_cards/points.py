@@ -1,9 +1,9 @@
-"""The lines of a points card, and the totals that they can add up to."""
+"""The lines of a points card and their totals, for its print, reasons and SQL alike."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from math import inf, nextafter
+from math import ceil, floor, inf, nextafter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from ..._core.arrays import Floats
 from ..._model.term import Term, in_order
 from ..._model.term_model import TermModel
 from ..._table import Cell
-from .._totals import points_model, total_needed
 from .bounds import Inequality
 
 _MOST_TOTALS = 20_000  # beyond this many, risks are given for evenly spaced totals
@@ -133,3 +132,34 @@ def _probes(terms: list[Term]) -> set[Cell]:
     beside: set[Cell] = {nextafter(x, side) for x in cuts for side in (-inf, inf)}
     # Without cuts, infinity stands for any category that no condition names.
     return {cell for term in terms for cell in term.cases} | (beside or {inf})
+
+
+def points_model(model: TermModel) -> TermModel | None:
+    """Return the model whose face scores are a card's totals, or None if it has none.
+
+    Its intercepts are the points that each face starts with. A moved cut-off does not
+    change them, but only the total that is needed.
+    """
+    whole = (model.coef == model.coef.round()).all()
+    conditions = all(term.is_condition for term in model.used_terms())
+    decided = abs(model.level or 0.0) == inf  # a wrapper gives all rows one class
+    if not (model.points_per_logit and whole and conditions) or decided:
+        return None
+    # Rounding clears what the sum of two fractions leaves of a whole number.
+    return replace(model, intercept=np.round(model.intercept + total_at_zero(model), 9))
+
+
+def total_at_zero(model: TermModel) -> float:
+    """Return the total of a face whose score is 0, so that it is on the cut-off."""
+    if model.score_offset is not None:
+        return model.score_offset + (model.level or 0.0)
+    if model.binary:  # the first face needs no line for its starting points
+        return -float(model.intercept[0])
+    # All intercepts end in the same fraction, but that of a class that had no weight.
+    return -float(min(model.intercept, key=abs) % 1)
+
+
+def total_needed(model: TermModel) -> int:
+    """Return the least total that is inside."""
+    cut_off = total_at_zero(model)
+    return ceil(cut_off) if model.closed else floor(cut_off) + 1

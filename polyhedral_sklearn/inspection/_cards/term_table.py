@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,13 @@ from numpy.typing import ArrayLike
 from ..._core.arrays import Floats, Indices
 from ..._model.model import NEVER
 from ..._model.term_model import TermModel
-from ..._observations import find_observations, take_groups
+from ..._observations import find_observations
 from ..._rules._classifier import PolyhedralRuleClassifier
 from ..._table import TableLike
 from ..._unwrap import take_apart
-from .._cells import read_column
+from ..._validation.labels import take_groups
+from ..._validation.parameters import check_shares
+from .._inputs import read_column
 from .content import CardContent
 from .intervals import FaceRegression, intervals, refit
 from .outcomes import Outcomes
@@ -85,8 +86,7 @@ def term_table(
     >>> table["text"], table["n_rows"], table["low"][0] < 2 < table["high"][0]
     (['x0'], [1000], True)
     """
-    if not (isinstance(confidence, Real) and 0 < confidence < 1):
-        raise ValueError(f"confidence must be between 0 and 1. Got {confidence!r}.")
+    check_shares(confidence=confidence)
     if y is None:
         raise ValueError("term_table needs y, the labels of the rows.")
     card = CardContent(model, None, X, y)

@@ -124,7 +124,7 @@ class Wording:
 
     def in_days(self, column: int) -> bool:
         """Return whether a change in a column is counted in days."""
-        raw = self.model.schema.get(column, RawColumn())
+        raw = self.model.raw(column)
         return self.used[column][0].kind == "date" or raw.held_as == "duration"
 
     def _reading_notes(self) -> list[list[str]]:

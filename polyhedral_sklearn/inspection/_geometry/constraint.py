@@ -11,7 +11,7 @@ from ..._model.hull import RowHull
 from ..._model.term_model import TermModel
 from ..._table import TableLike
 from ..._unwrap import facing, take_apart, wanted_class, warn_if_most_are_dropped
-from .._cells import measurements
+from .._inputs import measurements
 
 # HiGHS, the solver behind milp, silently takes coefficients below 1e-9 for zero.
 _SMALLEST = 1e-7

@@ -19,7 +19,7 @@ from ..._model.term_model import TermModel
 from ..._spaces import Kernel
 from ..._table import Table, TableLike, is_frame, number_type
 from ..._unwrap import Parts, take_apart, unfoldable
-from ..._validation import as_numbers
+from ..._validation.rows import as_numbers
 
 # A generous bound on the relative rounding error of a normal's length.
 _SLOPE_ERROR = 1e-9
@@ -138,7 +138,7 @@ def _steepest(model: TermModel) -> Floats:
         if term.only_missing:
             continue
         if term.shape != "linear" or term.kind != "number" or len(term.cases) > 1:
-            name = model.names[term.column] if model.names else term.column
+            name = model.column_name(term.column)
             raise ValueError(
                 f"No radius in the units of X can be certified: the column {name!r} "
                 "has steps, categories, dates or codes. Pass space='feature' for one "

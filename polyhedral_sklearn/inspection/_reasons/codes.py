@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.arrays import Floats, Indices
+from ..._core.arrays import Floats, Indices, Label
 from ..._model.term_model import TermModel
 from ..._table import TableLike
 from ..._unwrap import read_model
-from ..._validation import check_integer
-from .._arguments import column_names
-from .._cells import CellReader
+from ..._validation.parameters import check_integer
+from .._inputs import CellReader, column_names
 
 # A cost below this share of the scores is the rounding error of a cost of 0.
 _ROUNDING = 1e-12
@@ -20,7 +19,7 @@ _ROUNDING = 1e-12
 def reason_codes(
     model: object,
     X: TableLike,
-    adverse: Any,
+    adverse: Label,
     *,
     top: int = 4,
     feature_names: Iterable[str] | None = None,

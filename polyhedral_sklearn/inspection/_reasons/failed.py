@@ -14,12 +14,11 @@ from ..._model.term import Term
 from ..._model.term_model import TermModel
 from ..._table import NAN, Cell, TableLike, plain
 from ..._unwrap import facing, take_apart, wanted_class
-from .._arguments import column_names
 from .._cards.bounds import Inequality
 from .._cards.points import points_card
 from .._cards.rounding import write_rules
 from .._cards.wording import Wording, value_text
-from .._cells import CellReader, term_values
+from .._inputs import CellReader, column_names, term_values
 
 _LONG = 40  # terms and categories in a rule, beyond which a row is told only its own
 

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..._model.term import Term
-from ..._table import Cell, RawColumn
-from ..._unwrap import EXACT_INTEGERS, PLAIN, Spellings
+from ..._table import EXACT_INTEGERS, MICROSECONDS_A_DAY, Cell, RawColumn
+from ..._unwrap import PLAIN, Spellings
 from .dialect import Dialect
-
-_MICROSECONDS_A_DAY = 86400e6
 
 
 class SqlCells:
@@ -78,7 +76,7 @@ class SqlDates(SqlCells):
         if raw.held_as == "text":
             moment = dialect.text_to_date.format(moment)
         ticks = (raw.zoned and dialect.zoned_microseconds) or dialect.microseconds
-        day = dialect.double(_MICROSECONDS_A_DAY)
+        day = dialect.double(MICROSECONDS_A_DAY)
         self.stored = self.cell = f"({ticks.format(moment)} / {day})"
 
     def is_missing(self) -> str:

@@ -4,18 +4,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from math import isfinite, isnan
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from ..._core.arrays import Floats
+from ..._core.arrays import Floats, Label
 from ..._model.model import NEVER, Link, Model
 from ..._model.term import Term
 from ..._model.term_model import TermModel
 from ..._unwrap import Parts, fold_wrappers, relabelled, take_apart
 from ..._warnings import warn
-from .._arguments import column_names
-from .._totals import points_model
+from .._cards.points import points_model
+from .._inputs import column_names
 from .databases import take_dialect
 from .dialect import LONGEST_CHAIN, Dialect, chain
 from .faces import SqlFaces
@@ -25,12 +26,12 @@ _EXPONENT = 700.0  # beyond it, some databases raise an error for overflow or un
 
 
 def export_sql(
-    model: Any,
+    model: BaseEstimator,
     feature_names: Iterable[str] | None = None,
     *,
     dialect: str | None = None,
     output: Literal["label", "score", "probability", "points"] = "label",
-    inside_class: Any = None,
+    inside_class: Label = None,
 ) -> str:
     """Write a linear model as an SQL expression over the raw table.
 
@@ -113,7 +114,7 @@ def _unclear_nulls(model: TermModel, parts: Parts, names: list[str]) -> list[int
     """
     if parts.met_nan_in_text:
         return []
-    terms = [model.terms[k] for k in model.used()]
+    terms = model.used_terms()
     differ = {t.column for t in terms if t.none_is_level and t.cases[None] != t.default}
     # Where `predict` raises an error for None, the only answer is that for NaN.
     strict = {t.column for t in model.guards if t.none_is_level and isnan(t.default)}
@@ -154,7 +155,7 @@ def _model_for(output: str, parts: Parts) -> TermModel:
     return totals
 
 
-def _position(model: Model, label: Any, output: str) -> int:
+def _position(model: Model, label: Label, output: str) -> int:
     """Return the position of the class whose number is wanted."""
     labels = choices = model.classes.tolist()
     if model.binary and output == "points":  # a card counts only for the class inside
@@ -208,11 +209,8 @@ def _probability(faces: SqlFaces, position: int) -> str:
             "output='probability' needs a PolyhedralRuleClassifier, or exactly one "
             "CalibratedClassifierCV around the classifier."
         )
-    if link.method == "softmax":
-        return _softmax(faces, position, link.params["sharpness"], link.params["flat"])
-    if link.method == "temperature":  # with two classes the logits are -d and d
-        sharpness = link.params["beta"] * (2 if faces.model.binary else 1)
-        return _softmax(faces, position, sharpness, 0.0)
+    if numbers := link.as_softmax(faces.model.binary):
+        return _softmax(faces, position, **numbers)
     return _by_curves(faces, position, link)
 
 

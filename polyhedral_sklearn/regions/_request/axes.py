@@ -15,6 +15,7 @@ from ..._core.arrays import Floats
 from ..._model.term import Term
 from ..._model.term_model import TermModel
 from ..._table import (
+    MICROSECONDS_A_DAY,
     Cells,
     RawColumn,
     Table,
@@ -32,7 +33,6 @@ from .._problem.region import Region
 from .columns import ModelColumns
 from .demands import Demands, listed
 
-_MICROSECONDS_A_DAY = 86_400e6
 _DURATION = RawColumn(held_as="duration")
 # Months differ in length, so each is a piece of its own, and they must end somewhere.
 _MORE_PERIODS = 120
@@ -194,7 +194,7 @@ def _with_numbers(
         choices = np.union1d(raw.levels, short_decimals(more))
         return replace(axis, choices=np.setdiff1d(choices, codes))
     if raw.held_as == "duration":  # whole seconds stay so, since the type may need it
-        ticks = np.round(seen * _MICROSECONDS_A_DAY)
+        ticks = np.round(seen * MICROSECONDS_A_DAY)
         fine = not len(seen) or (ticks % 1e6).any()
         return replace(axis, tick=timedelta(microseconds=1)) if fine else axis
     if raw.kind == "date":

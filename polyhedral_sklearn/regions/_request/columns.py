@@ -18,7 +18,7 @@ from ..._table import (
     labelled_entries,
     with_column_order,
 )
-from ..._validation import is_integer
+from ..._validation.parameters import is_integer
 
 # One entry for all columns, an array of them, a mapping, a series or a one-row frame.
 PerColumn: TypeAlias = Any
