@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 
-from .._core.arrays import Floats, Indices, Label, Labels, Mask, Matrix, take
+from .._core.arrays import Floats, Indices, Label, Labels, Mask, take
 from .._table import TableLike
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # The score of a class that had no weight in the fit: below any other's.
 NEVER = -1e30
 
+Prepared: TypeAlias = Any  # checked rows: a `Table` for terms, and else a `Matrix`
 # Some rows, their scores of shape (n_faces, n_rows), and a bound on the scores' error.
 Chunk = tuple[slice, Floats, float]
 
@@ -130,9 +131,9 @@ class Model:
     decision_range: tuple[float, float] | None = None
     typical: Floats | None = None
     level: float | None = None
-    prepare: Callable[[TableLike], Matrix] = lambda rows: rows
+    prepare: Callable[[TableLike], Prepared] = lambda rows: rows
 
-    def chunks(self, rows: Matrix, rough: bool = False) -> Iterator[Chunk]:
+    def chunks(self, rows: Prepared, rough: bool = False) -> Iterator[Chunk]:
         """Score prepared rows piece by piece. Only `rough` scores have an error."""
         raise NotImplementedError
 
@@ -236,7 +237,7 @@ class Model:
         )
 
     def _per_row(
-        self, rows: Matrix, reduce: Callable[[Floats], NDArray[Any]]
+        self, rows: Prepared, reduce: Callable[[Floats], NDArray[Any]]
     ) -> NDArray[Any]:
         """Apply `reduce` to the scores of each chunk, and join the results."""
         result = None

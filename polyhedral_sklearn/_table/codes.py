@@ -13,7 +13,7 @@ from scipy import sparse
 from .._core.arrays import Floats, Mask, Matrix, chunks
 from .cells import kind_of_cell, plain, whole_if_possible
 from .column import RawColumn
-from .float32 import short_decimal
+from .float32 import STEPS_ERROR, short_decimal, short_decimals
 from .table import Table
 from .text import parse
 
@@ -160,8 +160,17 @@ def _with_far_codes(raw: RawColumn, measured: Floats) -> RawColumn:
         return raw
     if raw.kind == "number":
         found = [whole_if_possible(short_decimal(code)) for code in found]
+        isolated = (code for code in found if _is_isolated(code, distinct))
+        has_twins = bool((short_decimals(distinct) != distinct).any())
+        raw = raw._replace(isolated_codes=tuple(isolated), was_single=has_twins)
     codes = tuple(sorted({*raw.codes, *found}))
     return raw._replace(codes=codes, found_codes=tuple(found), has_gaps=True)
+
+
+def _is_isolated(code: float, distinct: Floats) -> bool:
+    """Return whether no other value is near, as one may be in a column of times."""
+    gaps = np.abs(distinct / 2 - code / 2)  # halved, so that none overflows
+    return np.count_nonzero(gaps < STEPS_ERROR * abs(code)) == 1
 
 
 def _n_codes(distinct: Floats, eligible: Mask, may_be_amounts: bool) -> int:

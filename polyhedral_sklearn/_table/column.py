@@ -6,15 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import EPS32, Floats, Mask
+from .._core.arrays import Floats, Mask
 from .._warnings import warn
 from .cells import EXACT_INTEGERS, NAN, Cell, Cells, Kind, whole_if_possible
-from .float32 import in_float32, other_form, without_twins
+from .float32 import in_float32, other_form, with_exact_code, without_twins
 from .table import Table, as_kind
 from .text import fold_text, has_digit, is_placeholder, parse, unparsed
 
 _TRUTH = {"false": 0.0, "true": 1.0}
-_STEPS_ERROR = 16 * EPS32  # relative: more than a few scalers can round by in float32
 
 
 class RawColumn(NamedTuple):
@@ -36,6 +35,10 @@ class RawColumn(NamedTuple):
         The categories from least to most, if the column's type declares that.
     found_codes : tuple
         Those of the `codes` that `fit` found by itself.
+    isolated_codes : tuple
+        Those of them that no rounding in float32 could confuse with another value.
+    was_single : bool
+        Whether those codes stood among float32 numbers.
     held_as : {None, "text", "duration", "period"}
         The form in which the table held these numbers or dates, if not as such.
     missing_text : tuple of str
@@ -64,6 +67,8 @@ class RawColumn(NamedTuple):
     spellings: tuple[tuple[str, str], ...] = ()
     complete: bool = False
     zoned: bool = False
+    isolated_codes: tuple[float, ...] = ()
+    was_single: bool = False
 
     @property
     def is_categorical(self) -> bool:
@@ -113,18 +118,6 @@ class RawColumn(NamedTuple):
         """Return the column as `fit` described it: the reverse of `with_twins`."""
         return self._replace(codes=tuple(without_twins(self.codes)))
 
-    def code_tolerances(self) -> dict[float, float]:
-        """Return for each code that `fit` found how near a cell must be to count as it.
-
-        Behind a scaler the code is a computed number, whose last digits depend on the
-        precision of the rows. It is far from all real values, so none is that near.
-        """
-        codes, tolerances = without_twins(self.codes), {}
-        for code in self.found_codes if self.kind == "number" else ():
-            halfway = (abs(code - other) / 2 for other in codes if other != code)
-            tolerances[float(code)] = min([_STEPS_ERROR * abs(code), *halfway])
-        return tolerances
-
     def gaps(self, values: Floats) -> Mask:
         """Return which cells of a column of measurements are missing or a code."""
         codes = np.array(self.with_twins().codes, np.float64)
@@ -141,9 +134,9 @@ class RawColumn(NamedTuple):
         elif self.lenient and cells.kind == "text" and self.held_as != "duration":
             cells = self._parsed(cells, name)
         cells = as_kind(cells, self.kind, name, self.held_as == "duration")
-        for code, tolerance in self.code_tolerances().items():
-            is_code = np.abs(cells.values - code) < tolerance
-            cells = cells._replace(values=np.where(is_code, code, cells.values))
+        for code in self.isolated_codes:
+            values = with_exact_code(cells.values, code, self.was_single)
+            cells = cells._replace(values=values)
         return cells
 
     def warn_of_unknown(self, cells: Cells, name: object) -> None:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._core.arrays import Floats
+from .._core.arrays import EPS32, Floats
 from .cells import Cell
 
 # float32 keeps every decimal of 6 digits, and most of 7. It keeps all whole numbers up
@@ -16,6 +16,8 @@ from .cells import Cell
 # stands, such as a time in seconds, so only the rounder decimals count there.
 _DIGITS_AND_LIMITS = (7, 2.0**24), (6, np.inf)
 _LARGEST_EXACT_POWER = 22  # of ten, in float64
+STEPS_ERROR = 16 * EPS32  # relative: more than a few scalers can round by
+_TYPED_DIGITS = 5  # a code such as -999.9 was typed, and not computed
 
 
 def short_decimals(values: Floats) -> Floats:
@@ -69,6 +71,22 @@ def other_form(number: float) -> float:
     if single == number:
         return short_decimal(number)
     return single if short_decimal(single) == number else number
+
+
+def with_exact_code(values: Floats, code: float, was_single: bool) -> Floats:
+    """Put back a code that a scaler has computed in the other precision than in `fit`.
+
+    That is more than a cast, so the result need not be the code's twin. `was_single`
+    says that `fit` had float32.
+    """
+    near = np.flatnonzero(np.abs(values - code) < STEPS_ERROR * abs(code))
+    with np.errstate(over="ignore"):
+        is_single = values[near].astype(np.float32) == values[near]
+    # A typed code has met no scaler, but those that scale to a range make it 1.
+    is_typed = code % 1 == 0 or float(f"{code:.{_TYPED_DIGITS}g}") == code
+    values = values.copy()
+    values[near[np.where(is_single, code == 1 or not is_typed, was_single)]] = code
+    return values
 
 
 def without_twins(cells: Collection[Cell]) -> list[Cell]:

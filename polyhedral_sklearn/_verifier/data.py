@@ -155,7 +155,7 @@ def used_columns(table: Csr) -> Csr:
     return sparse.csr_matrix((table.data, indices, table.indptr), shape)
 
 
-def rows_for_callable(X: UserData) -> Points:
+def rows_for_callable(X: UserData) -> Array | Csr:
     """Return X as a callable kernel receives it.
 
     A table of real numbers is float64 if that is exact. Otherwise an array keeps its

@@ -19,7 +19,6 @@ from .data import (
     Floats,
     Indices,
     Mask,
-    Points,
     UserData,
     cells,
     count,
@@ -64,7 +63,7 @@ def distances(
 
 
 def _called(
-    kernel: Callable[..., Points], X: Points, these: Indices, those: Indices
+    kernel: Callable[..., UserData], X: Array | Csr, these: Indices, those: Indices
 ) -> Array:
     values = kernel(X[these], X[those])
     values = values.toarray() if sparse.issparse(values) else np.asarray(values)

@@ -16,6 +16,7 @@ from .._model.model import Model
 from .._model.term import Term
 from .._model.term_model import TermModel
 from .._table import RawColumn, fold_text
+from .._table.float32 import STEPS_ERROR
 from .._unwrap import PLAIN, Spellings
 from ._graph import Graph, Inputs
 
@@ -50,7 +51,9 @@ def _sum_of_terms(graph: Graph, inputs: Inputs, model: TermModel) -> str:
         if raw.kind == "text":
             part = _categories(graph, inputs.text(column), pairs, raw)
         else:
-            x = _with_exact_codes(graph, inputs.numbers([column]), raw)
+            x = inputs.numbers([column])
+            if inputs.are_computed:
+                x = _with_exact_codes(graph, x, raw)
             products = (graph("Mul", _term(graph, x, t), c) for t, c in pairs)
             part = reduce(partial(graph, "Add"), products)
         total = graph("Add", total, part)
@@ -73,9 +76,10 @@ def _check_type(inputs: Inputs, column: int, raw: RawColumn) -> None:
 
 
 def _with_exact_codes(graph: Graph, x: str, raw: RawColumn) -> str:
-    for code, tolerance in raw.code_tolerances().items():
+    """Undo the rounding of skl2onnx's scalers, which is not scikit-learn's."""
+    for code in map(float, raw.isolated_codes):
         gap = graph("Abs", graph("Sub", x, code))
-        x = graph("Where", graph("Less", gap, tolerance), code, x)
+        x = graph("Where", graph("Less", gap, STEPS_ERROR * abs(code)), code, x)
     return x
 
 

@@ -76,10 +76,14 @@ class Graph:
 
 
 class Inputs:
-    """The columns of X: in one tensor, or in several, as a frame has one for each."""
+    """The columns of X: in one tensor, or in several, as a frame has one for each.
+
+    They `are_computed` if they come from the steps of a pipeline.
+    """
 
     def __init__(self, graph: Graph, variables: list[Variable], model: Model) -> None:
         self._graph, self.name = graph, model.column_name
+        self.are_computed = not all(variable.is_root for variable in variables)
         by_name = {variable.raw_name: variable for variable in variables}
         names = model.names or []
         widths = [(variable.type.shape or [None])[-1] for variable in variables]

@@ -34,6 +34,7 @@ from polyhedral_sklearn.inspection import (
     export_text,
     rejection_reasons,
 )
+from polyhedral_sklearn.regions import minimize
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The current default behavior", "ignore:Bins whose width"
@@ -140,14 +141,27 @@ def test_a_code_behind_a_scaler_is_found_in_the_other_precision(scaler, fitted, 
         assert model.decision_function(other) == model.decision_function(own)
 
 
-def test_sql_agrees_on_cells_near_a_found_code():
-    is_code = np.arange(len(X)) % 5 == 0
-    rows = np.where(is_code, -9999, X[:, 0])[:, None]
-    model = PolyhedralRuleClassifier(2, 1).fit(rows, X[:, 0] > 0)
-    near = np.array([[-9999], [-9999.001], [-9998.999], [-9998]])
-    scores = model.decision_function(near)
-    assert scores[0] == scores[1] == scores[2] != scores[3]
-    assert_allclose(by_sql(for_sqlite(model, output="score"), near), scores)
+@pytest.mark.parametrize(
+    "steps", [["passthrough"], [StandardScaler()]], ids=["bare", "scaled"]
+)
+def test_a_cell_near_a_found_code_is_a_measurement(steps):
+    rows = np.where(np.arange(len(X)) % 5 == 0, -9999, X[:, 0])[:, None]
+    y = (rows[:, 0] < 1) & (rows[:, 0] > -9999)
+    model = clone(chain(*steps, PolyhedralRuleClassifier(2, 1, inside=True))).fit(
+        rows, y
+    )
+    near = np.array([[-9999], [-9999.001], [-9998.999]])
+    assert model.predict(near).tolist() == [False, True, True]
+    assert_same_scores(model, near)
+    assert minimize(model, [1], bounds=(-9999, 5)).x == pytest.approx(-9999)
+
+
+@pytest.mark.parametrize("fraction", [0, 0.123456])
+def test_a_code_within_the_rounding_of_real_times_swallows_none(fraction):
+    seconds = 1.7e9 + np.arange(300.0)[:, None]
+    seconds[:5] = 1.7e9 - 2000 + fraction
+    y = seconds[:, 0] > 1.7e9 + 150
+    assert PolyhedralRuleClassifier(2, 1).fit(seconds, y).score(seconds, y) == 1
 
 
 def test_a_cut_at_the_least_float32_cell():

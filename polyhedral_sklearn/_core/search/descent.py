@@ -72,7 +72,7 @@ def descend(task: Task, n_faces: int, seed: int) -> Floats:
     # the sides start with equal mean costs.
     means = [task.cost[task.sign == side].mean() for side in (1, -1)]
     lift = coarse(min(means) / np.where(task.sign > 0, *means))
-    # Twice as many faces at first, since some never find a place of their own.
+    # Spare faces at first, since some never find a place of their own.
     faces = _first_faces(task, n_faces + min(n_faces, 16), rng)
     for done, span in enumerate(pairwise(np.linspace(0, 1, rounds + 1))):
         renew = renewing and 0 < done < rounds - 1
@@ -125,7 +125,7 @@ def _first_faces(task: Task, count: int, rng: np.random.Generator) -> Floats:
     centre = task.points.combine(inside / inside.sum())
     seeds = rng.choice(np.flatnonzero(task.sign < 0), (len(task.seen), count))
     faces = centre - task.points.rows(seeds)
-    # Short normals, with the mean inside, leave every row within the margin at first.
+    # Short normals, with the mean just inside, give most rows a gradient at first.
     faces /= 3 * np.linalg.norm(faces, axis=2, keepdims=True) + 1e-6
     faces[..., -1] = 0.5 - faces[..., :-1] @ centre[:-1]
     return faces.astype(np.float32)

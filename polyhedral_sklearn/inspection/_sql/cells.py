@@ -55,12 +55,7 @@ class SqlNumbers(SqlCells):
     def is_in(self, values: Sequence[Cell]) -> str:
         if any(isinstance(x, int) and abs(x) >= EXACT_INTEGERS for x in values):
             return _is_in(self.column, map(self.dialect.label, values))
-        double, tests = self.dialect.double, [super().is_in(values)]
-        for code, tolerance in self.raw.code_tolerances().items():
-            if code in values:
-                low, high = double(code - tolerance), double(code + tolerance)
-                tests.append(f"({self.cell} > {low} AND {self.cell} < {high})")
-        return any_of(tests)
+        return super().is_in(values)
 
     def unreadable(self) -> Iterator[str]:
         if self.dialect.not_a_number:
