@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from .._core.arrays import Floats, Mask, largest
 from ._candidates import Candidates
-from ._moves import without_a_term
+from ._moves import without_terms
 from ._objective import INTERCEPT, Faces, Fit, minimize, settled
 from ._prices import (
     card_price,
@@ -114,7 +114,7 @@ def _pruned(fit: Fit, surcharges: Callable[[Fit], Floats]) -> Fit:
 
     while fit.faces.n_terms:
         most = WALD_SLACK * price_of_size(fit) / fit.faces.n_terms
-        faces = without_a_term(fit, most, surcharges(fit))
+        faces = without_terms(fit, 1, most, surcharges(fit))
         smaller = faces and settled(fit.problem, faces)
         if not smaller or full_price(smaller) >= full_price(fit):
             break

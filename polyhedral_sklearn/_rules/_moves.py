@@ -105,10 +105,14 @@ class ScoreTests:
         return None if term in self._fit.faces.term[self._own] else term
 
 
-def with_a_term(fit: Fit, tests: list[ScoreTests]) -> list[Faces]:
-    """Propose the faces with each of the best new terms."""
-    found = [each for test in tests for each in islice(test.additions(), N_PROPOSALS)]
-    best = sorted(found, key=lambda each: -each.gain)[:N_PROPOSALS]
+def with_new_terms(fit: Fit, tests: list[ScoreTests], count: int) -> list[Faces]:
+    """Add the `count` best terms, or to add one, propose each of the best."""
+    most = max(count, N_PROPOSALS)
+    found = [each for test in tests for each in islice(test.additions(), most)]
+    best = sorted(found, key=lambda each: -each.gain)[:most]
+    if count > 1 and best:
+        _, faces, terms, _ = zip(*best, strict=True)
+        return [fit.faces.plus(faces, terms, np.zeros(len(best)))]
     return [
         fit.faces.plus(each.face, each.term, 0.0)
         for each in best
@@ -210,26 +214,32 @@ def with_a_fold(fit: Fit) -> Faces:
     return _feasible(fit.problem, faces._replace(value=value).plus(*twin))
 
 
-def without_a_term(
-    fit: Fit, most: float = np.inf, surcharges: Floats | float = 0.0
+def without_terms(
+    fit: Fit, count: int = 1, most: float = np.inf, surcharges: Floats | float = 0.0
 ) -> Faces | None:
-    """Drop the term that a Wald test misses least, and let the others make up.
+    """Drop the `count` terms that Wald tests miss least, and let the others make up.
 
-    It stays if the test says that it is worth more than `most`, after its cut's price
-    and its entry of `surcharges`.
+    A term stays if the test says that it is worth more than `most`, after its cut's
+    price and its entry of `surcharges`.
     """
-    problem, faces, inverse = fit.problem, fit.faces, fit.inverse
-    value, prices = faces.value.copy(), problem.field("price", faces) + surcharges
-    free = np.flatnonzero(faces.is_term & ~problem.needed(faces))
-    costs = value[free] ** 2 / inverse[free, free] / 2 - prices[free]
-    if not len(free) or costs.min() > most:
-        return None
-    term = free[largest(-costs, 1)[0]]
-    # A face goes with its only term, which the test cannot foresee.
-    if faces.is_term[faces.face == faces.face[term]].sum() > 1:
-        value -= inverse[term] / inverse[term, term] * value[term]
-    value[term] = 0
-    return _feasible(problem, faces._replace(value=value))
+    problem, faces = fit.problem, fit.faces
+    value, inverse = faces.value.copy(), fit.inverse.copy()
+    prices = problem.field("price", faces) + surcharges
+    left = np.flatnonzero(faces.is_term & ~problem.needed(faces))
+    dropped: list[int] = []
+    for _ in range(min(count, len(left))):
+        costs = value[left] ** 2 / inverse[left, left] / 2 - prices[left]
+        if costs.min() > most:
+            break
+        dropped.append(term := left[largest(-costs, 1)[0]])
+        shares = inverse[term] / inverse[term, term]
+        # A face goes with its only term, which the test cannot foresee.
+        if faces.is_term[faces.face == faces.face[term]].sum() > 1:
+            value -= shares * value[term]
+        inverse -= np.outer(shares, inverse[term])
+        left = left[left != term]
+    value[dropped] = 0
+    return _feasible(problem, faces._replace(value=value)) if dropped else None
 
 
 def _feasible(problem: CardProblem, faces: Faces) -> Faces:

@@ -21,6 +21,9 @@ PROGRESS = 0.1
 SWAP_GAIN, SWAP_SHARE = 0.3, 0.25
 # A term is tried without if its Wald test is within this factor of a record.
 WALD_SLACK = 1.5
+# A step adds or drops one term for every so many in the model, and at least one. That
+# keeps the time in proportion to the terms where very many of them count.
+TERMS_PER_STRIDE = 8
 
 
 class TermSearch:
@@ -64,7 +67,8 @@ class TermSearch:
 
     def _horizon(self) -> int:
         """Return the most terms that are worth trying."""
-        return min(self._max_terms + OVERSHOOT, self.best.faces.n_terms + PATIENCE)
+        size = self.best.faces.n_terms
+        return min(self._max_terms + OVERSHOOT, size + PATIENCE * _stride(size))
 
     def _swap(self, fit: Fit, tests: list[moves.ScoreTests]) -> None:
         least = SWAP_GAIN
@@ -75,11 +79,16 @@ class TermSearch:
             self._float(settled(self._problem, faces))
 
     def _extend(self, fit: Fit, tests: list[moves.ScoreTests], block: Block) -> None:
-        proposals = moves.with_a_term(fit, tests)
-        if fit.faces.n_terms and fit.faces.n_faces < self._max_faces:
+        size = fit.faces.n_terms
+        count = min(_stride(size), max(self._max_terms - size, 1))
+        proposals = moves.with_new_terms(fit, tests, count)
+        if size and fit.faces.n_faces < self._max_faces:
             proposals += moves.with_new_faces(fit, block)
         if proposals:
-            self._float(self._best_of(proposals))
+            larger = self._best_of(proposals)
+            for skipped in range(size + 1, larger.faces.n_terms):
+                self._prices.setdefault(skipped, price(larger))
+            self._float(larger)
 
     def _float(self, fit: Fit) -> None:
         """Enter a fit, and drop its terms while that sets records."""
@@ -88,7 +97,7 @@ class TermSearch:
         while fit.faces.n_terms > 1:
             record = self._prices.get(fit.faces.n_terms - 1, np.inf)
             most = WALD_SLACK * (record - price(fit) + saved)
-            faces = moves.without_a_term(fit, most)
+            faces = moves.without_terms(fit, most=most)
             if not faces or faces.key in self._seen:
                 return
             if not self._enter(fit := settled(self._problem, faces)):
@@ -115,8 +124,10 @@ class TermSearch:
         fit = settled(self._problem, moves.with_a_fold(start))
         if price(fit) < price(start):
             self._enter(fit)
-            while fit.faces.n_terms > start.faces.n_terms and (
-                fewer := moves.without_a_term(fit)
+            while (excess := fit.faces.n_terms - start.faces.n_terms) > 0 and (
+                fewer := moves.without_terms(
+                    fit, min(_stride(fit.faces.n_terms), excess)
+                )
             ):
                 self._enter(fit := settled(self._problem, fewer))
         return self.best is not start
@@ -142,3 +153,7 @@ class TermSearch:
             if not len(fit.ceilings):
                 break
         return settled(self._problem, fit.faces) if len(fit.ceilings) else fit
+
+
+def _stride(n_terms: int) -> int:
+    return max(n_terms // TERMS_PER_STRIDE, 1)

@@ -96,7 +96,7 @@ def test_no_proposal_breaks_a_sign():
     task = problem(table, table[0] + 2 * table[1] > 2 * columns(3)[2], [1, 1])
     fit = minimize(Fit(task, one_face(1, 1)))
     assert fit.faces.n_terms == 2
-    faces = _moves.without_a_term(fit)
+    faces = _moves.without_terms(fit)
     assert (faces.value[faces.is_term] > 0).all()
 
 
