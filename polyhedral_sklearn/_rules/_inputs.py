@@ -27,8 +27,7 @@ class TrainingTable:
     def is_plain(self) -> bool:
         """Whether every cell is a finite number, and the user has named no code."""
         return all(
-            raw.codes == raw.found_codes
-            and raw._replace(codes=(), found_codes=(), has_gaps=False) in (NUMBER, FLAG)
+            raw.codes == raw.found_codes and raw.without_codes() in (NUMBER, FLAG)
             for raw in set(self.columns)
         )
 

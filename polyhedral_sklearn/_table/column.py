@@ -100,6 +100,16 @@ class RawColumn(NamedTuple):
             lenient=self.lenient,
         )
 
+    def without_codes(self) -> "RawColumn":
+        """Return the column as it would be described if it held no code."""
+        return self._replace(
+            codes=(),
+            found_codes=(),
+            isolated_codes=(),
+            was_single=False,
+            has_gaps=False,
+        )
+
     def twin(self, cell: Cell) -> Cell:
         """Return the other number that float32 makes of a listed cell, or the cell."""
         if self.kind != "number" or cell is None or cell is NAN:

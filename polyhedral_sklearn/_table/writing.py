@@ -131,11 +131,8 @@ def _integer_type(
         return "float64"
     if len(present) < len(new) and isinstance(getattr(column, "dtype", None), np.dtype):
         # NumPy's integers have no missing value.
-        return (
-            "object"
-            if (np.abs(column.astype(float)) > EXACT_INTEGERS).any()
-            else "float64"
-        )
+        would_round = (np.abs(column.astype(float)) > EXACT_INTEGERS).any()
+        return "object" if would_round else "float64"
     limits = np.iinfo(own)
     fits = (limits.min <= present) & (present <= limits.max)
     return None if fits.all() else "int64"

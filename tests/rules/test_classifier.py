@@ -390,3 +390,11 @@ def test_a_stored_model_needs_only_its_class():
     assert skops.io.get_untrusted_types(data=stored) == [name]
     loaded = skops.io.loads(stored, trusted=[name])
     assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_far_code_in_an_unused_column_leaves_the_card_its_coef(dtype):
+    X = np.random.default_rng(0).normal(size=(300, 2)).astype(dtype)
+    X[:20, 1] = -9999
+    model = Rules(1).fit(X, X[:, 0] > 0)
+    assert np.flatnonzero(model.coef_).tolist() == [0]
