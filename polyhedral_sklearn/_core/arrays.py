@@ -16,7 +16,7 @@ Labels: TypeAlias = NDArray[Label]
 
 EPS = float(np.finfo(np.float64).eps)
 EPS32 = float(np.finfo(np.float32).eps)
-PIECE = 2**18  # entries that are worked on at once: two megabytes, to stay in cache
+PIECE = 2**18  # entries that are worked on at once: two megabytes of float64
 _LONG_COPY = 2**25  # larger copies go in pieces, so that Ctrl-C is heard
 
 

@@ -65,10 +65,8 @@ def _certified(
         # The paper's solvers rest on several proofs about one face each, and keep none.
         every = confirm_refuted(space, every, data, rows, claim._replace(t=1))
         return every, [None] * len(every)
-    every, names = (
-        confirm_refuted(space, every, data, rows, claim),
-        data.classes.tolist(),
-    )
+    every = confirm_refuted(space, every, data, rows, claim)
+    names = data.classes.tolist()
     return every, [
         claim.certificate(each.grounds[0], space.index, names[each.label])
         if each.status == "refuted"

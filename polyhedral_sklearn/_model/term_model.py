@@ -125,14 +125,15 @@ class TermModel(Model):
                 return matrix.astype(np.float64)
         columns = [sparse.csc_array((table.shape[0], 1))] * len(self.terms)
         used = self.used()
-        for k, values in each_value(self.used_terms(), table, self.schema):
+        terms = [self.terms[k] for k in used]
+        for k, values in each_value(terms, table, self.schema):
             columns[used[k]] = sparse.csc_array(values[:, None])
         return sparse.hstack([sparse.csc_array((table.shape[0], 0)), *columns], "csc")
 
     def _by_column(self, table: Table) -> Iterator[tuple[int, Floats]]:
         """Add up term by term, so that no row's score depends on the other rows."""
         used = self.used()
-        terms = [*self.used_terms(), *self.guards]
+        terms = [*(self.terms[k] for k in used), *self.guards]
         each = each_value(terms, table, self.schema)
         for column, own in groupby(each, lambda pair: terms[pair[0]].column):
             parts = [self.coef[:, used[k], None] * x for k, x in own if k < len(used)]

@@ -1,6 +1,5 @@
 """A whole card: the polyhedra of all classes over one list of terms."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,18 +12,13 @@ from ._inputs import TrainingTable
 from ._joint import fit_together
 from ._points import ScoreScale, on_scale, to_points
 from ._polyhedron import fit_polyhedron
-from ._probability import LEAST_FLAT, MOST_FLAT, calibrate
+from ._probability import LEAST_FLAT, calibrate
 from ._rounding import DOUBLE_DIGITS, CardPolyhedron, in_user_units, without_ties
 from ._task import REFIT_ROWS, CardTask, sample
 
 # A class's terms are chosen against at most this many times the largest class's rows,
 # or the least number. Otherwise the time would grow as the square of the classes.
 REST_PER_ROW, LEAST_REST = 30, 600
-
-Calibration = dict[str, float]
-# Calibrates polyhedra on the training rows, given a stretch and the most flatness.
-Calibrator = Callable[[list[CardPolyhedron], float, float], Calibration]
-Scored = tuple[list[CardPolyhedron], float, Calibration]  # with the points per logit
 
 
 class Card(NamedTuple):
@@ -35,7 +29,7 @@ class Card(NamedTuple):
     intercept: Floats
     owners: Indices  # the class inside each face
     points_per_logit: float
-    calibration: Calibration
+    calibration: dict[str, float]
     typical: Floats  # each term's usual value in each class
     depth_range: tuple[float, float]  # of the training rows, in the first polyhedron
 
@@ -63,20 +57,27 @@ def fit_card(
     picked, weight = sample(labels, task.weight, REFIT_ROWS, task.random)
     rows, labels = task.rows.take(picked), labels[picked]
 
-    def calibrated(
-        polyhedra: list[CardPolyhedron], stretch: float, most_flat: float
-    ) -> Calibration:
-        depths = np.full((n_classes, len(picked)), NEVER if n_classes > 2 else 0.0)
-        depths[owners] = [polyhedron.depth(rows) for polyhedron in polyhedra]
-        return calibrate(depths / stretch, labels, weight, most_flat)
+    def depths(polyhedra: list[CardPolyhedron]) -> Floats:
+        result = np.full((n_classes, len(picked)), NEVER if n_classes > 2 else 0.0)
+        result[owners] = [polyhedron.depth(rows) for polyhedron in polyhedra]
+        return result
 
     if scale is not None:
-        polyhedra, per_logit, calibration = _on_scale(polyhedra, calibrated, scale)
+        # A total must mean the odds that the scale says, so the points are softened,
+        # and the probabilities are not.
+        softening = calibrate(depths(polyhedra), labels, weight, LEAST_FLAT)
+        per_logit = scale.points_per_logit
+        stretch = per_logit * softening["sharpness"]
+        polyhedra = [on_scale(polyhedra[0], stretch, scale.offset)]
+        calibration = {"sharpness": 1 / per_logit, "flat": LEAST_FLAT}
     elif in_points:
-        polyhedra, per_logit, calibration = _in_points(polyhedra, calibrated, digits)
+        polyhedra, stretch = to_points(polyhedra, digits)
+        calibration = calibrate(depths(polyhedra) / stretch, labels, weight)
+        calibration["sharpness"] /= float(stretch)
+        per_logit = 1 / calibration["sharpness"]
     else:
         polyhedra, per_logit = without_ties(polyhedra), 1.0
-        calibration = calibrated(polyhedra, 1.0, MOST_FLAT)
+        calibration = calibrate(depths(polyhedra), labels, weight)
 
     terms = sorted({c.term for p in polyhedra for c in p.candidates}, key=_position)
     faces = _stacked(dict(zip(owners, polyhedra, strict=True)), terms, n_classes)
@@ -84,26 +85,6 @@ def fit_card(
     first = polyhedra[0].depth(rows)
     ends = float(first.min()), float(first.max())
     return Card(terms, *faces, per_logit, calibration, typical, ends)
-
-
-def _on_scale(
-    polyhedra: list[CardPolyhedron], calibrated: Calibrator, scale: ScoreScale
-) -> Scored:
-    """Soften the points and not the chances: a total must mean the scale's odds."""
-    per_logit = scale.points_per_logit
-    stretch = per_logit * calibrated(polyhedra, 1.0, LEAST_FLAT)["sharpness"]
-    calibration = {"sharpness": 1 / per_logit, "flat": LEAST_FLAT}
-    return [on_scale(polyhedra[0], stretch, scale.offset)], per_logit, calibration
-
-
-def _in_points(
-    polyhedra: list[CardPolyhedron], calibrated: Calibrator, digits: int
-) -> Scored:
-    """Round to whole points, and then see what a point is worth."""
-    polyhedra, stretch = to_points(polyhedra, digits)
-    calibration = calibrated(polyhedra, stretch, MOST_FLAT)
-    calibration["sharpness"] /= float(stretch)
-    return polyhedra, 1 / calibration["sharpness"], calibration
 
 
 def _one_for_each(

@@ -80,6 +80,9 @@ def with_exact_code(values: Floats, code: float, was_single: bool) -> Floats:
     says that `fit` had float32.
     """
     near = np.flatnonzero(np.abs(values - code) < STEPS_ERROR * abs(code))
+    near = near[values[near] != code]
+    if not len(near):
+        return values
     with np.errstate(over="ignore"):
         is_single = values[near].astype(np.float32) == values[near]
     # A typed code has met no scaler, but those that scale to a range make it 1.

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from .._core.arrays import Floats, Indices, Label, Labels
 from .._table import fold_text, kind_of_cell
 from .._warnings import warn
-from .parameters import SIDES
+from .parameters import SIDES, is_one_of
 
 ClassWeight: TypeAlias = Mapping[Label, float] | Literal["balanced"] | None
 
@@ -65,7 +65,7 @@ def take_inside(inside: Label, classes: Labels) -> int | None:
     With three or more classes each is inside its own polyhedron, so it names none.
     """
     labels = classes.tolist()
-    is_side = isinstance(inside, str) and inside in SIDES
+    is_side = is_one_of(inside, *SIDES)
     if not (is_side or inside in labels):
         raise ValueError(
             f"The 'inside' parameter must be one of {tuple(SIDES)} or of the labels "

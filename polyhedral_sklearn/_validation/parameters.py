@@ -39,7 +39,7 @@ def _number(value: Any, low: float = -inf, high: float = inf) -> bool:
     return is_real and bool(low <= value <= high and abs(value) != inf)
 
 
-def _one_of(value: object, *options: str) -> bool:
+def is_one_of(value: object, *options: str) -> bool:
     return isinstance(value, str) and value in options
 
 
@@ -56,29 +56,29 @@ _RULES: dict[str, Rule] = {
         "radius; the kernel's width (gamma in SVC) is kernel_gamma",
     ),
     "max_faces": (
-        lambda v: v is None or _one_of(v, "auto") or is_integer(v, 1),
+        lambda v: v is None or is_one_of(v, "auto") or is_integer(v, 1),
         "'auto', None or an integer >= 1",
     ),
     "max_support": (lambda v: v is None or is_integer(v, 1), "None or an integer >= 1"),
     "kernel": (
-        lambda v: (callable(v) and not isinstance(v, type)) or _one_of(v, *_KERNELS),
+        lambda v: (callable(v) and not isinstance(v, type)) or is_one_of(v, *_KERNELS),
         f"a callable k(A, B) or one of {_KERNELS}",
     ),
     "kernel_gamma": (
-        lambda v: _one_of(v, "scale", "median", "auto") or (_number(v, 0) and v > 0),
+        lambda v: is_one_of(v, "scale", "median", "auto") or (_number(v, 0) and v > 0),
         "'scale', 'median', 'auto' or a positive number",
     ),
     "degree": (lambda v: is_integer(v, 1), "an integer >= 1"),
     "coef0": (_number, "a finite number"),
     "kernel_params": (lambda v: v is None or isinstance(v, Mapping), "None or a dict"),
     "inside": (np.isscalar, f"a class label or one of {tuple(SIDES)}"),
-    "solver": (lambda v: _one_of(v, *SOLVERS), f"one of {SOLVERS}"),
+    "solver": (lambda v: is_one_of(v, *SOLVERS), f"one of {SOLVERS}"),
     "max_nodes": (
-        lambda v: v is None or _one_of(v, "auto") or is_integer(v, 0),
+        lambda v: v is None or is_one_of(v, "auto") or is_integer(v, 0),
         "'auto', None or an integer >= 0",
     ),
     "class_weight": (
-        lambda v: v is None or _one_of(v, "balanced") or _weights(v),
+        lambda v: v is None or is_one_of(v, "balanced") or _weights(v),
         "None, 'balanced' or a dict of finite weights >= 0",
     ),
     "cache_size": (lambda v: _number(v, 0) and v > 0, "a positive number of megabytes"),

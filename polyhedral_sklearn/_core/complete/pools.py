@@ -79,7 +79,7 @@ class Pools:
         used += unit * self._approach(point)
         room = max(separator.length - 2 * self.problem.gamma, 0)
         used *= -_DECAY / (room + _LEAST_ROOM * unit * self._spread)
-        # Lower exponents add nothing to `_SOLVE_WORK`, and would underflow.
+        # Lower exponents add nothing to `_SOLVE_WORK`, and could underflow.
         work = np.exp(used.clip(-30, 0).astype(np.float32)) + _SOLVE_WORK
         work[distance <= -2 * CLEAR] = np.inf
         return work

@@ -22,7 +22,7 @@ from .setcover import NoCover, find_cover, greedy_cover, members, pack
 STEPS_PER_NODE = 50  # on average; it bounds the fits that a tiny γ would make endless
 _LEAST_STEPS = 10_000  # so that a small budget of nodes still solves them
 _COVERS_PER_NODE = 10  # partial covers; trying one is far cheaper than solving a node
-_FEWEST_COVERS = 10_000  # milliseconds of work, which a small tree may always have
+_FEWEST_COVERS = 10_000  # little work, which even a small tree may have
 _FIRST_LOOK = 16  # nodes. Later looks for a cover are ever rarer, and so stay cheap.
 _NODES_PER_REPORT = 1024  # a level can take long, and callbacks should hear of it
 

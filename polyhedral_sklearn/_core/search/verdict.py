@@ -28,7 +28,7 @@ _NODE_DIMENSION = 35  # and half of it in this many, as a node costs their squar
 _FIRST_NODES = 64  # most refutations take fewer, and are cheaper than a repair
 _FIRST_REPAIRS = 2  # then get their turn. If these fail, a proof is the likelier end,
 _LATE_NODES = 1024  # so the others wait for this many nodes, or for the budget's end
-_NODES_PER_REPORT = 256  # so that callbacks hear from a search about every second
+_NODES_PER_REPORT = 256  # so that callbacks hear from a long search
 _NODES_PER_FACE = 4  # what adding a face costs, about
 _MOST_RESTARTED = 32  # faces; a larger `t` is a loose limit, and no guess at the data
 
